@@ -1,0 +1,1 @@
+"""Interactions and links as ids and sparse matrices. Nothing here imports TensorFlow."""

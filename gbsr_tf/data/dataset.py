@@ -1,0 +1,79 @@
+"""Ids and sparse matrices: what every source of data is turned into."""
+
+import dataclasses
+import hashlib
+import json
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+Matrix = sparse.csr_array
+
+
+def pair_matrix(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> Matrix:
+    """Returns the float32 matrix with a 1 for each distinct pair, its indices sorted."""
+    coordinates = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
+    matrix = Matrix((np.ones(len(coordinates[0]), np.float32), coordinates), shape=shape)
+    matrix.data[:] = 1
+    return matrix
+
+
+def row_counts(matrix: Matrix) -> np.ndarray:
+    """Returns the number of stored entries in each row."""
+    return np.diff(matrix.indptr)
+
+
+def entry_rows(matrix: Matrix) -> np.ndarray:
+    """Returns the row of each stored entry; `matrix.indices` has its column."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_counts(matrix))
+
+
+def select_entries(matrix: Matrix, keep: np.ndarray) -> Matrix:
+    """Returns the pairs of `matrix` that a mask over its stored entries keeps."""
+    return pair_matrix(entry_rows(matrix)[keep], matrix.indices[keep], matrix.shape)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """M users and N items. Matrices come from `pair_matrix`; the [M, N] ones share no pair.
+
+    Attributes:
+        name: For folder names and messages.
+        user_ids: The id of each row.
+        item_ids: The id of each column.
+        train: [M, N] pairs to learn from.
+        test: [M, N] pairs to score on, perhaps none.
+        social: [M, M]; entry (a, b) means that a follows b.
+        valid: [M, N] pairs of a given validation file. Without one, training holds some out.
+        disliked: [M, N] pairs below `--min_rating`: never trained on, never recommended.
+        test_is_given: False where the test pairs were split from the user's interactions, which
+            lets the saved recommender use them.
+        test_only_users: How many users, the last ones, only a given test file names.
+        test_only_items: The same for items. Training never learns that these exist.
+        notes: What reading found and the matrices no longer show, for the data report.
+    """
+
+    name: str
+    user_ids: list[str]
+    item_ids: list[str]
+    train: Matrix
+    test: Matrix
+    social: Matrix
+    valid: Matrix | None = None
+    disliked: Matrix | None = None
+    test_is_given: bool = True
+    test_only_users: int = 0
+    test_only_items: int = 0
+    notes: tuple[str, ...] = ()
+
+    def digest(self) -> str:
+        """Returns a hash of the contents, the same however the files were named or saved."""
+        facts = [self.test_is_given, self.test_only_users, self.test_only_items]
+        digest = hashlib.sha256(json.dumps([self.user_ids, self.item_ids, facts]).encode())
+        for matrix in (self.train, self.test, self.social, self.valid, self.disliked):
+            digest.update(b"|")
+            if matrix is not None:
+                digest.update(matrix.indptr.astype("<i8").tobytes())
+                digest.update(matrix.indices.astype("<i4").tobytes())
+        return digest.hexdigest()
