@@ -36,7 +36,7 @@ def _coverage(social: Matrix, has_items: np.ndarray) -> list[str]:
         return []
     has_links = row_counts(social) + _column_counts(social) > 0
     both = np.count_nonzero(has_items & has_links)
-    share = both / max(np.count_nonzero(has_items), 1)
+    share = both / max(int(has_items.sum()), 1)
     return [
         f"Users with both items and links: {both:,} ({share:.1%} of those with items); "
         f"without links: {np.count_nonzero(~has_links):,}; "

@@ -1,0 +1,171 @@
+"""Says where the pairs of a text table are: its separator, its title rows and its header."""
+
+import csv
+import dataclasses
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from gbsr_tf.data.columns import Schema, is_column_name, names_both_ids
+from gbsr_tf.data.options import SEPARATORS
+from gbsr_tf.data.pairs import TextColumn, clean
+from gbsr_tf.errors import UserError
+
+Rows = dict[int, list[str]]
+
+_HEADER_SEARCH_ROWS = 30
+_COMMENT = re.compile(r"[#%]+(\s|$)|sep=.$")
+# A column name may end in a short number, like col1. Hashes, dates and addresses do not fit.
+_COULD_BE_A_NAME = re.compile(r"[^\d@/]+\d{0,2}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """`rows` is the start of the table, header included. It begins on `first_line`, from 1."""
+
+    separator: str
+    first_line: int
+    rows: list[list[str]]
+
+
+def find_layout(label: str, lines: dict[int, str], separator: str, schema: Schema) -> Layout:
+    """Finds the table in the first non-blank lines of a file, which are keyed by their numbers."""
+    candidates = list(SEPARATORS.values()) if separator == "auto" else [SEPARATORS[separator]]
+    splits = {candidate: _split(lines, candidate) for candidate in candidates}
+    if schema.header is not False:
+        for candidate, rows in splits.items():
+            if start := _named_header(rows, schema):
+                return _from_line(start, candidate, rows)
+    chosen = _choose_separator(label, splits, lines)
+    rows = splits[chosen]
+    # A lone word may be a pair that lost an id, so only a header below makes it a title.
+    for number, row in rows.items():
+        cells = [cell for cell in row if cell]
+        is_title = len(cells) == 1 and (" " in cells[0] or schema.header)
+        if not (is_title or _COMMENT.match(lines[number])):
+            return _from_line(number, chosen, rows)
+    return _from_line(min(rows), chosen, rows)
+
+
+def _from_line(start: int, separator: str, rows: Rows) -> Layout:
+    return Layout(separator, start, [row for number, row in rows.items() if number >= start])
+
+
+def _split(lines: dict[int, str], separator: str) -> Rows:
+    """Splits each line by itself, so that a stray quote in a title harms no other line."""
+    rows = {}
+    for number, line in lines.items():
+        line = line.replace("\t", " ").strip() if separator == " " else line
+        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if any(cells := [clean(cell) for cell in row]):
+            rows[number] = cells
+    return rows
+
+
+def _named_header(rows: Rows, schema: Schema) -> int | None:
+    """Returns the line that names both id columns, if only titles stand above it."""
+    numbers, table = list(rows), list(rows.values())
+    found = None
+    for index, row in enumerate(table[:_HEADER_SEARCH_ROWS]):
+        below = table[index + 1 :]
+        # Words of a title can be column names, but the rows below are then not as wide.
+        fits = not below or any(len(each) >= sum(map(bool, row)) for each in below)
+        if fits and names_both_ids(row, schema) and row[0] not in ("#", "%"):
+            if found is None or (row != rows[found] and numbers[index - 1] == found):
+                found = numbers[index]
+        elif len(row) > 1 and all(row[:2]) and any(_alike(row, each) for each in below):
+            break
+    return found
+
+
+def _alike(row: list[str], other: list[str]) -> bool:
+    """Says whether two rows look like pairs of one table."""
+    shapes = [[_shape(cell) for cell in each[:2]] for each in (row, other)]
+    return len(row) == len(other) and shapes[0] == shapes[1] and row[0] not in ("#", "%")
+
+
+def _choose_separator(label: str, splits: dict[str, Rows], lines: dict[int, str]) -> str:
+    tables = {
+        separator: [row for number, row in rows.items() if not _COMMENT.match(lines[number])]
+        for separator, rows in splits.items()
+    }
+    shares = {
+        separator: np.mean([len(row) > 1 for row in table] or [False])
+        for separator, table in tables.items()
+    }
+    # Ids and dates hold spaces, so a space separates only where nothing else does.
+    best = max([share for separator, share in shares.items() if separator != " "], default=0)
+    fitting = [each for each, share in shares.items() if each != " " and share == best >= 0.5]
+    if not fitting and shares.get(" ", 0) >= 0.5:
+        return " "
+    if not fitting:
+        number, line = next(iter(lines.items()))
+        raise UserError(
+            f"{label}, line {number}: expected two columns in {line.strip()[:60]!r}. Separate "
+            "them with commas, tabs, semicolons or spaces, or check --separator."
+        )
+    if fitting[0] == "\t":
+        return "\t"
+    # A decimal comma or a list of tags stands after the ids, and leaves them whole.
+    for separator in fitting:
+        ids = "".join(cell for row in tables[separator] for cell in row[:2])
+        if not any(rival in ids for rival in fitting if rival != separator):
+            return separator
+    flags = [f"--separator={name}" for name, each in SEPARATORS.items() if each in fitting]
+    raise UserError(f"{label} can be split in more than one way. Pass {' or '.join(flags)}.")
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", cell)
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
+def starts_with_header(
+    rows: Sequence[Sequence[str]],
+    ids: dict[int, TextColumn],
+    known_users: Collection[str],
+    schema: Schema,
+) -> bool | None:
+    """Judges a first row that does not name both id columns. None if it cannot be told.
+
+    Args:
+        rows: The start of the table.
+        ids: The two id columns of the whole table, by position.
+        known_users: Those of the interactions, when another source is read.
+    """
+    first, below = rows[0], rows[1:]
+    samples = [[row[i] for row in below if i < len(row) and row[i]] for i in range(len(first))]
+    words_over_numbers = [
+        i
+        for i, (cell, sample) in enumerate(zip(first, samples, strict=True))
+        if sample and cell and not _has_digit(cell) and all(map(_has_digit, sample))
+    ]
+    rivals = {i: list(ids.values()) if schema.is_social else [ids[i]] for i in ids}
+    if any(first[i] in known_users for i in list(ids)[: 1 + schema.is_social]) or any(
+        sum(column.equals(first[i]).sum() for column in rivals[i]) > 1 for i in ids
+    ):
+        # Joined files repeat their header, so recurring proves nothing against this much evidence.
+        return None if set(ids) <= set(words_over_numbers) else False
+    if list(first) == [str(i) for i in range(len(first))]:
+        # What pandas writes above unnamed columns.
+        return (
+            None
+            if any(samples[i] and not any(map(str.isdigit, samples[i])) for i in ids)
+            else False
+        )
+    if not all(_COULD_BE_A_NAME.fullmatch(first[i]) for i in ids):
+        return False
+    names = sum(is_column_name(cell, schema) for cell in first)
+    if names + len(words_over_numbers) > 1:
+        return True
+    if names or words_over_numbers:
+        return None
+    if any(len(first[i]) == 1 or _shape(first[i]) in map(_shape, samples[i]) for i in ids):
+        return False
+    # Two words that stand nowhere else are suspect only where other rows do share their ids.
+    recurs = [np.bincount(column.codes)[column.codes] > 1 for column in ids.values()]
+    return None if np.mean(recurs[0] | recurs[1]) >= 0.5 else False

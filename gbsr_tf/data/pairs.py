@@ -1,0 +1,138 @@
+"""What every reader returns: two columns of ids, and perhaps a number for each pair."""
+
+import collections
+import dataclasses
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+
+import numpy as np
+
+from gbsr_tf.data.columns import Columns, Schema
+from gbsr_tf.data.text import BYTE_ORDER_MARK
+from gbsr_tf.errors import UserError
+
+
+def clean(cell: str) -> str:
+    """Drops surrounding spaces, and the byte order mark that joining two files leaves behind."""
+    return cell.lstrip(BYTE_ORDER_MARK).strip()
+
+
+@dataclasses.dataclass(frozen=True)
+class TextColumn:
+    """Row r holds `texts[codes[r]]`, so memory goes to each distinct text only once."""
+
+    codes: np.ndarray
+    texts: list[str]
+
+    def equals(self, text: str) -> np.ndarray:
+        """Returns the mask of the rows that hold `text`."""
+        return np.array([each == text for each in self.texts], bool)[self.codes]
+
+    def select(self, rows: np.ndarray) -> "TextColumn":
+        """Returns the rows of a mask, and forgets the texts that only other rows hold."""
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        renumbered = np.cumsum(used, dtype=np.int32) - 1
+        return TextColumn(renumbered[codes], list(itertools.compress(self.texts, used)))
+
+
+class ColumnBuilder:
+    """Collects a `TextColumn` piece by piece."""
+
+    def __init__(self) -> None:
+        self._codes = collections.defaultdict[str, int](itertools.count().__next__)
+        self._pieces = [np.empty(0, np.int32)]
+
+    def extend(self, cells: Iterable[str]) -> "ColumnBuilder":
+        self._pieces.append(np.fromiter(map(self._codes.__getitem__, cells), np.int32))
+        return self
+
+    def build(self) -> TextColumn:
+        """Cleans the cells. Those that differ only in surrounding spaces get one code."""
+        cleaned: dict[str, int] = {}
+        merged = [cleaned.setdefault(clean(cell), len(cleaned)) for cell in self._codes]
+        return TextColumn(np.array(merged, np.int32)[np.concatenate(self._pieces)], list(cleaned))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Pairs:
+    """The rows of one source.
+
+    Attributes:
+        label: What messages call the source.
+        users: The first id of each row. Adjacency lines may add texts that no row holds.
+        others: The item or the friend.
+        values: The rating or trust of each row; NaN for a link that has none.
+        reading: How the source was understood, for the data report.
+    """
+
+    label: str
+    users: TextColumn
+    others: TextColumn
+    values: np.ndarray | None = None
+    reading: str = ""
+
+    @property
+    def name(self) -> str:
+        """The label without its folders, which have no place in a report that may be shared."""
+        return PurePath(self.label).name
+
+
+def no_pairs(label: str) -> Pairs:
+    """Returns what an empty source holds."""
+    return Pairs(label=label, users=ColumnBuilder().build(), others=ColumnBuilder().build())
+
+
+def parse_number(text: str) -> float:
+    """Reads a number as spreadsheets write it too, with a decimal comma. NaN if it is none."""
+    text = text.casefold().replace("−", "-").replace(",", ".")
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return math.nan
+
+
+def read_values(
+    column: TextColumn,
+    columns: Columns,
+    schema: Schema,
+    *,
+    named: bool,
+    place: Callable[[str], str],
+) -> np.ndarray | None:
+    """Returns the rating or trust of each row, or None if a guessed column holds no trust.
+
+    Args:
+        named: Whether the columns have names.
+        place: Says where a text first stands, for messages.
+    """
+    numbers = np.array([parse_number(text) for text in column.texts])
+    if schema.is_social and columns.value_is_guessed:
+        if named and (numbers < 0).any():
+            text = column.texts[np.argmax(numbers < 0)]
+            raise UserError(
+                f"{place(text)}: does {text!r} mean distrust? If so, name its column with "
+                "--trust_column. If not, pass --trust_column=none."
+            )
+        return None if named or np.isnan(numbers).all() else numbers[column.codes]
+    for text, number in zip(column.texts, numbers, strict=True):
+        if schema.is_social:
+            if math.isnan(number) and text:
+                raise UserError(
+                    f"{place(text)}: the trust {text!r} is not a number. Correct it, name "
+                    "another column with --trust_column, or pass --trust_column=none."
+                )
+        elif math.isnan(number):
+            raise UserError(
+                f"{place(text)}: --min_rating needs a number, not {text!r}. Correct it, or name "
+                "another column with --rating_column."
+            )
+        elif re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise UserError(
+                f"{place(text)}: the comma of the rating {text!r} may mark decimals or thousands. "
+                "Save the ratings with a decimal point and without grouping."
+            )
+    return numbers[column.codes]
