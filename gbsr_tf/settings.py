@@ -29,10 +29,29 @@ def setting(
 
 
 def value_type(field: dataclasses.Field) -> type:
-    """Returns bool, int, float, str or tuple (of ints), whether or not None is allowed too."""
-    if typing.get_origin(field.type) is tuple:
-        return tuple
+    """Returns bool, int, float or str: the type of the value, or of each one in a tuple."""
     return (typing.get_args(field.type) or (field.type,))[0]
+
+
+def is_tuple(field: dataclasses.Field) -> bool:
+    return typing.get_origin(field.type) is tuple
+
+
+def parse_value(field: dataclasses.Field, text: str) -> Any:
+    """Reads a value as a flag spells it. What cannot be read stays text, for `Settings` to name."""
+    kind = value_type(field)
+    try:
+        if kind is bool:
+            return {"true": True, "false": False}.get(text.lower(), text)
+        return tuple(map(kind, text.split(","))) if is_tuple(field) else kind(text)
+    except ValueError:
+        return text
+
+
+def as_flag(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no{name}"
+    return f"--{name}={','.join(map(str, value)) if isinstance(value, list | tuple) else value}"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -44,11 +63,11 @@ class Settings:
             value = getattr(self, field.name)
             if value is None and field.default is None:
                 continue
-            if value_type(field) is tuple:
+            if is_tuple(field):
                 values = value if isinstance(value, list | tuple) and value else [value]
-                value = tuple(sorted({_checked(field, each, int) for each in values}))
+                value = tuple(sorted({_checked(field, each) for each in values}))
             else:
-                value = _checked(field, value, value_type(field))
+                value = _checked(field, value)
             object.__setattr__(self, field.name, value)
 
 
@@ -60,10 +79,11 @@ _ACCEPTED: dict[type, tuple[Any, str]] = {
 }
 
 
-def _checked(field: dataclasses.Field, value: Any, kind: type) -> Any:
+def _checked(field: dataclasses.Field, value: Any) -> Any:
     def refuse(expected: str) -> typing.NoReturn:
         raise UserError(f"--{field.name} must be {expected}, not {value!r}.")
 
+    kind = value_type(field)
     accepted, description = _ACCEPTED[kind]
     if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
         refuse(description)

@@ -1,0 +1,36 @@
+"""What a trained backbone must provide."""
+
+import keras
+import tensorflow as tf
+
+from gbsr_tf.config import Config
+from gbsr_tf.graph import Graph
+from gbsr_tf.ops import Kernels
+
+
+class Backbone(keras.layers.Layer):
+    """Turns E⁰ into final vectors. Any weights of its own are made in `__init__`."""
+
+    def __init__(self, config: Config, kernels: Kernels) -> None:
+        super().__init__(name="backbone")
+        self.config, self.kernels = config, kernels
+        self.built = True
+
+    def encode(
+        self,
+        embeddings: tf.Tensor,
+        graph: Graph,
+        social_weights: tf.Tensor | None,
+        rows: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tf.Tensor:
+        """Returns the final vectors, of any width, of `rows` (by default all nodes).
+
+        Args:
+            embeddings: E⁰, [users + items, dim].
+            graph: What to propagate over.
+            social_weights: [links] factors on the normalised links, or None for all ones.
+            rows: [n] node numbers; item i is node `graph.users + i`.
+            training: Whether this is a training step.
+        """
+        raise NotImplementedError

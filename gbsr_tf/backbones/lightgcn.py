@@ -1,0 +1,22 @@
+"""LightGCN-S (§3.5) and, on a graph without links, LightGCN (He et al., 2020)."""
+
+import tensorflow as tf
+
+from gbsr_tf.backbones.base import Backbone
+from gbsr_tf.graph import Graph
+
+
+class LightGCN(Backbone):
+    """E = mean(E⁰, ÂE⁰, ..., Â^L E⁰) (Eq. 18, 19). Gated links are not normalised again."""
+
+    def encode(
+        self,
+        embeddings: tf.Tensor,
+        graph: Graph,
+        social_weights: tf.Tensor | None,
+        rows: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tf.Tensor:
+        adjacency = [graph.social.scaled(social_weights), graph.interactions]
+        readout = [1 / (self.config.layers + 1)] * (self.config.layers + 1)
+        return self.kernels.propagate(adjacency, embeddings, readout, rows)

@@ -1,0 +1,117 @@
+"""Every setting of a run. The defaults are the paper's (§4.1.3); flags/ holds what differs."""
+
+import dataclasses
+from typing import Any
+
+from gbsr_tf.catalog import BACKBONES, BENCHMARKS, DENOISERS
+from gbsr_tf.data.options import InputOptions
+from gbsr_tf.errors import UserError
+from gbsr_tf.settings import setting
+
+SOURCES = ("interactions", "social", "valid", "test")
+PATHS = (*SOURCES, "run_dir", "data_dir")
+MAX_HSIC_BATCH = 16_384  # HSIC's memory is quadratic in the batch.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Method:
+    """The settings that make up the method, and that a run compares with the paper's."""
+
+    backbone: str = setting("lightgcn_s", "The recommender.", choices=tuple(BACKBONES))
+    denoiser: str = setting(
+        "gbsr",
+        "How links are weighted; none for a backbone that reads no links.",
+        choices=tuple(DENOISERS),
+    )
+    beta: float = setting(2.0, "β, the weight of HSIC (Eq. 21); 0 leaves it out.", at_least=0)
+    sigma2: float = setting(0.25, "σ², the width of HSIC's RBF kernel (Eq. 12).", at_least=0.001)
+    epsilon: float = setting(0.5, "ε, the observation bias added to each gate.", at_least=0)
+    temperature: float = setting(0.2, "t, the temperature of the gates (Eq. 8).", above=0)
+    train_scorer: bool = setting(
+        True, "Train the edge scorer, as the paper says. The authors' code does not."
+    )
+    hsic: str = setting(
+        "released",
+        "HSIC as the authors' code computes it, or as Eq. 11 and 13 print it.",
+        choices=("released", "paper"),
+    )
+    layers: int = setting(3, "L, the number of propagation layers.", at_least=1, at_most=16)
+    dim: int = setting(64, "d, the size of an embedding.", at_least=1, at_most=4096)
+    init_std: float = setting(0.01, "Standard deviation of the initial embeddings.", above=0)
+    l2: float = setting(1e-4, "λ, the weight of the L2 penalty (Eq. 20).", at_least=0)
+    learning_rate: float = setting(1e-3, "Adam's learning rate.", at_least=1e-8)
+    batch_size: int = setting(2048, "Training pairs per step.", at_least=1, at_most=2**20)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(InputOptions, Method):
+    """A new setting's default must keep today's behaviour: older run folders take it."""
+
+    dataset: str | None = setting(
+        None,
+        "A benchmark of the paper, or the generated demo, which runs if no data is named.",
+        choices=("demo", *BENCHMARKS),
+        identity=False,
+    )
+    interactions: str | None = setting(None, "Your file of user, item pairs.", identity=False)
+    social: str | None = setting(None, "Your file of user, friend pairs.", identity=False)
+    valid: str | None = setting(
+        None, "Your pairs to choose the epoch on. Default: 5% of the training pairs.", identity=False
+    )
+    test: str | None = setting(
+        None, "Your pairs to score on. Default: see --test_fraction.", identity=False
+    )
+    preset: str = setting(
+        "paper", "The settings to start from.", choices=("paper",), identity=False
+    )
+    seed: int = setting(0, "Seed of the weights, batches and gates.", at_least=0, below=2**31)
+    select_on: str = setting(
+        "validation",
+        "The pairs that choose the epoch. The authors use test, which flatters the result.",
+        choices=("validation", "test"),
+    )
+    epochs: int = setting(
+        1000, "Upper limit on epochs. Raise it to continue a run.", at_least=1, identity=False
+    )
+    max_minutes: float | None = setting(
+        None, "End after the epoch that passes this much training time.", above=0, identity=False
+    )
+    top_k: tuple[int, ...] = setting(
+        (10, 20), "List lengths for Recall and NDCG.", at_least=1, at_most=10_000, identity=False
+    )
+    kernels: str = setting(
+        "auto",
+        "Plain tf.sparse, or C++ ops for the CPU; auto takes those where it can.",
+        choices=("auto", "tf", "compiled"),
+        identity=False,
+    )
+    run_dir: str | None = setting(
+        None, "The run's folder. Default: one under runs/, named for the run.", identity=False
+    )
+    data_dir: str | None = setting(
+        None,
+        "Where benchmarks are kept. Default: $GBSR_DATA_DIR, else datasets/ or your cache folder.",
+        identity=False,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.denoiser != "none" and not BACKBONES[self.backbone].reads_links:
+            raise UserError(
+                f"--backbone={self.backbone} reads no links, so --denoiser={self.denoiser} has "
+                "nothing to weigh. Use --denoiser=none."
+            )
+        if self.uses_hsic and self.batch_size > MAX_HSIC_BATCH:
+            raise UserError(
+                f"HSIC compares all pairs of a batch, so --batch_size must be at most "
+                f"{MAX_HSIC_BATCH:,} unless --beta=0."
+            )
+
+    @property
+    def uses_hsic(self) -> bool:
+        return self.beta > 0 and DENOISERS[self.denoiser].gate is not None
+
+    def identity(self) -> dict[str, Any]:
+        """Returns the settings that affect training."""
+        fields = dataclasses.fields(self)
+        return {f.name: getattr(self, f.name) for f in fields if f.metadata["identity"]}

@@ -1,0 +1,43 @@
+"""The (user, positive, negative) triples of each epoch."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gbsr_tf.data.dataset import Matrix, entry_rows, row_counts, select_entries
+from gbsr_tf.errors import UserError
+
+
+class TripleSampler:
+    """Visits each pair once per epoch, with a uniform negative. Users with every item give none."""
+
+    def __init__(self, pairs: Matrix, batch_size: int, seed: int) -> None:
+        self._batch_size, self._seed = batch_size, seed
+        items = pairs.shape[1]
+        self._pairs = select_entries(pairs, (row_counts(pairs) < items)[entry_rows(pairs)])
+        if not self._pairs.nnz:
+            raise UserError("Every user already has every item, so there is nothing to learn.")
+        self.steps_per_epoch = math.ceil(self._pairs.nnz / batch_size)
+
+    def epoch(self, number: int) -> np.ndarray:
+        """Returns shuffled triples, [3, pairs], which depend only on the seed and `number`."""
+        rng = np.random.default_rng([self._seed, 2, number])
+        pairs, users = self._pairs, entry_rows(self._pairs)
+        items, starts = pairs.shape[1], pairs.indptr[users]
+        # The r-th unseen item is r plus the known items that have at most r unseen ones before
+        # them, so no draw is ever rejected.
+        r = rng.integers(items - row_counts(pairs)[users])
+        unseen_before = pairs.indices - (np.arange(pairs.nnz) - starts)
+        offsets = users.astype(np.int64) * items
+        negatives = r + np.searchsorted(offsets + unseen_before, offsets + r, "right") - starts
+        triples = np.stack([users, pairs.indices, negatives]).astype(np.int32)
+        return triples[:, rng.permutation(pairs.nnz)]
+
+    def batches(self, first_epoch: int) -> Iterator[np.ndarray]:
+        """Yields the [3, batch] batches of all epochs from `first_epoch` on."""
+        for number in itertools.count(first_epoch):
+            triples = self.epoch(number)
+            for start in range(0, triples.shape[1], self._batch_size):
+                yield triples[:, start : start + self._batch_size]

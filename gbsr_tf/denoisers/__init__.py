@@ -1,0 +1,1 @@
+"""Ways to weigh social links. `gbsr_tf.catalog` names them."""

@@ -1,0 +1,39 @@
+"""The terms of the objective (Eq. 21). m is the length of the batch."""
+
+import tensorflow as tf
+
+from gbsr_tf.ops import Kernels
+
+
+def bpr(users: tf.Tensor, positives: tf.Tensor, negatives: tf.Tensor) -> tf.Tensor:
+    """Mean of −log σ(r̂_ai − r̂_aj) (Eq. 20), from three [m, width] tensors."""
+    return tf.reduce_mean(tf.nn.softplus(-tf.reduce_sum(users * (positives - negatives), axis=1)))
+
+
+def l2(embeddings: tf.Tensor, nodes: tf.Tensor, m: tf.Tensor) -> tf.Tensor:
+    """Σ ‖e⁰‖² / 2m over the batch's nodes (Eq. 20)."""
+    # The reshape makes the gather's gradient dense. Added to a dense one, a sparse gradient is
+    # slow, and Keras's Adam would not sum its repeated rows.
+    rows = tf.gather(tf.reshape(embeddings, embeddings.shape), nodes)
+    return tf.nn.l2_loss(rows) / tf.cast(m, tf.float32)
+
+
+def hsic(
+    x: tf.Tensor, y: tf.Tensor, sigma2: float, kernels: Kernels, m: tf.Tensor | None = None
+) -> tf.Tensor:
+    """HSIC of two [n, width] views of n nodes, with an RBF kernel on unit rows (Eq. 11, 12).
+
+    (ΣK⊙L / m² + ΣK·ΣL / n⁴ − 2⟨K1, L1⟩ / (n²m)) · (m / (m − 1))²
+
+    With m = n, the default, this is tr(KHLH) / (n − 1)². The authors' code takes the length of
+    the batch for m. Fewer than two nodes give 0.
+    """
+    n = tf.cast(tf.shape(x)[0], tf.float32)
+    m = n if m is None else tf.cast(m, tf.float32)
+    weights = tf.stack([1 / m**2, 1 / n**4, -2 / (n**2 * m)]) * (m / (m - 1)) ** 2
+    weights = tf.where(n < 2, 0.0, weights)
+    return kernels.kernel_dependence(unit_rows(x), unit_rows(y), sigma2, weights)
+
+
+def unit_rows(vectors: tf.Tensor) -> tf.Tensor:
+    return tf.math.l2_normalize(vectors, axis=1)

@@ -1,0 +1,119 @@
+"""`Kernels` on the C++ ops of ops.cc, with hand-written gradients.
+
+The ops know one trick: a dense operand may hold only some of its rows, the others being zero.
+Its `slots` then give each row's place in it, or -1.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from gbsr_tf.ops.build import BuildError, library_path
+from gbsr_tf.ops.interface import SparseMatrix
+
+_Csr = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
+
+
+@functools.cache
+def library() -> Any:
+    """Returns the raw ops, or raises `BuildError`."""
+    path = library_path()
+    try:
+        return tf.load_op_library(str(path))
+    except tf.errors.OpError as error:
+        raise BuildError(f"cannot load the kernels: {error.message}") from error
+
+
+def propagate(
+    parts: Sequence[SparseMatrix],
+    x: tf.Tensor,
+    mix: Sequence[float] = (0.0, 1.0),
+    rows: tf.Tensor | None = None,
+) -> tf.Tensor:
+    height, width = parts[0].shape
+    matrices = [(part.indptr, part.indices, part.values) for part in parts]
+    learned = [part for part in parts if part.transposed_values is None]
+    wanted, repeats = (tf.range(height), None) if rows is None else tf.unique(rows)
+
+    @tf.custom_gradient
+    def polynomial(x: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        layers = [x]
+        for _weight in mix[2:]:
+            layers.append(_product(matrices, layers[-1], tf.range(height)))
+        total = mix[-1] * _product(matrices, layers[-1], wanted)  # Nothing reads its other rows.
+        for weight, layer in zip(mix, layers, strict=False):
+            if weight:
+                total += weight * tf.gather(layer, wanted)
+
+        def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+            upstream = tf.convert_to_tensor(upstream)
+            transposes = [_transposed(part, part.values, part.transposed_values) for part in parts]
+            slots = tf.scatter_nd(wanted[:, None], tf.range(tf.size(wanted)) + 1, [height]) - 1
+            # Horner's rule from the last layer back; `flow` starts with only the wanted rows.
+            flow, dots = mix[-1] * upstream, []
+            for depth in reversed(range(len(layers))):
+                dots.append([_edge_dot(part, flow, layers[depth], slots) for part in learned])
+                is_last = depth == len(layers) - 1
+                flow = _product(transposes, flow, tf.range(width), slots if is_last else ())
+                if mix[depth]:
+                    flow = tf.tensor_scatter_nd_add(flow, wanted[:, None], mix[depth] * upstream)
+                slots = tf.range(height)
+            return [flow, *(tf.add_n(per_layer) for per_layer in zip(*dots, strict=True))]
+
+        return total, gradient
+
+    total = polynomial(tf.convert_to_tensor(x), *(part.values for part in learned))
+    return total if repeats is None else tf.gather(total, repeats)
+
+
+def edge_mlp(
+    edges: SparseMatrix, left: tf.Tensor, right: tf.Tensor, weights: tf.Tensor
+) -> tf.Tensor:
+    @tf.custom_gradient
+    def scores(u: tf.Tensor, v: tf.Tensor, w: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+            op = library().gbsr_edge_mlp_gradient
+            indptr, indices, reordered = _transposed(edges, upstream)
+            du = tf.ensure_shape(op(edges.indptr, edges.indices, u, v, upstream), u.shape)
+            dv = tf.ensure_shape(op(indptr, indices, v, u, reordered), v.shape)
+            # relu(z) = z·relu′(z), so w's gradient needs no third pass over the edges.
+            return [du * w, dv * w, tf.reduce_sum(du * u, 0) + tf.reduce_sum(dv * v, 0)]
+
+        out = library().gbsr_edge_mlp(edges.indptr, edges.indices, u, v, w)
+        return tf.ensure_shape(out, edges.indices.shape), gradient
+
+    return scores(left, right, tf.convert_to_tensor(weights))
+
+
+def kernel_dependence(x: tf.Tensor, y: tf.Tensor, sigma2: float, weights: tf.Tensor) -> tf.Tensor:
+    @tf.custom_gradient
+    def dependence(x: tf.Tensor, y: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        value, dx, dy = library().gbsr_kernel_dependence(x, y, sigma2, weights)
+        slopes = [tf.ensure_shape(slope, x.shape) for slope in (dx, dy)]
+        return tf.ensure_shape(value, []), lambda upstream: [upstream * slope for slope in slopes]
+
+    return dependence(x, y)
+
+
+def _product(matrices: Sequence[_Csr], x: tf.Tensor, rows: tf.Tensor, slots: Any = ()) -> tf.Tensor:
+    """Returns the given rows of (Σ matrices)·x. Without slots, x holds all of its rows."""
+    out = library().gbsr_csr_product(*zip(*matrices, strict=True), x, rows, slots)
+    return tf.ensure_shape(out, [rows.shape[0], x.shape[1]])
+
+
+def _edge_dot(
+    edges: SparseMatrix, left: tf.Tensor, right: tf.Tensor, slots: tf.Tensor
+) -> tf.Tensor:
+    """Returns ⟨left[slots[a]], right[b]⟩ for each entry (a, b)."""
+    out = library().gbsr_edge_dot(edges.indptr, edges.indices, left, right, slots)
+    return tf.ensure_shape(out, edges.indices.shape)
+
+
+def _transposed(
+    pattern: SparseMatrix, values: tf.Tensor, reordered: tf.Tensor | None = None
+) -> _Csr:
+    if reordered is None:
+        reordered = library().gbsr_take(values, pattern.transposed_order)
+    return pattern.transposed_indptr, pattern.transposed_indices, reordered

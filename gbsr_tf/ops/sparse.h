@@ -1,0 +1,90 @@
+// One row of each sparse kernel. A row is never split, so threads cannot change a sum's order.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "simd.h"
+
+namespace gbsr {
+
+// The entries of one matrix row: `size` columns, each with a value.
+struct Row {
+  const int32_t* columns;
+  const float* values;
+  int size;
+};
+
+// out = Σ value · x[column], over all of `rows`.
+inline void ProductRow(const std::vector<Row>& rows, const float* x, int64_t dim, float* out) {
+  ForTiles(dim, [&](auto sum, int64_t at) {
+    for (const Row& row : rows) {
+      for (int e = 0; e < row.size; ++e) {
+        const auto* source = sum.At(x + row.columns[e] * dim + at);
+        for (int t = 0; t < sum.size; ++t) sum.part[t] += row.values[e] * source[t];
+      }
+    }
+    for (int t = 0; t < sum.size; ++t) sum.At(out + at)[t] = sum.part[t];
+  });
+}
+
+// Copies the entries whose column has a slot (not -1), with the slot for the column.
+inline Row KeepSlotted(Row row, const int32_t* slots, int32_t* columns, float* values) {
+  int kept = 0;
+  for (int e = 0; e < row.size; ++e) {
+    const int32_t slot = slots[row.columns[e]];
+    columns[kept] = slot;
+    values[kept] = row.values[e];
+    kept += slot >= 0;  // A branch here would be mispredicted half of the time.
+  }
+  return {columns, values, kept};
+}
+
+// out[e] += ⟨left, right[column e]⟩.
+inline void DotRow(Row row, const float* left, const float* right, int64_t dim, float* out) {
+  ForTiles(dim, [&](auto own, int64_t at) {
+    for (int t = 0; t < own.size; ++t) own.part[t] = own.At(left + at)[t];
+    for (int e = 0; e < row.size; ++e) {
+      const auto* other = own.At(right + row.columns[e] * dim + at);
+      auto sum = own.part[0] * other[0];
+      for (int t = 1; t < own.size; ++t) sum += own.part[t] * other[t];
+      out[e] += Sum(sum);
+    }
+  });
+}
+
+// out[e] += ⟨weights, relu(left + right[column e])⟩.
+inline void MlpRow(Row row, const float* left, const float* right, const float* weights,
+                   int64_t dim, float* out) {
+  ForTiles(dim, [&](auto own, int64_t at) {
+    const auto zero = own.part[0];
+    for (int t = 0; t < own.size; ++t) own.part[t] = own.At(left + at)[t];
+    for (int e = 0; e < row.size; ++e) {
+      const auto* other = own.At(right + row.columns[e] * dim + at);
+      auto sum = zero;
+      for (int t = 0; t < own.size; ++t) {
+        const auto hidden = own.part[t] + other[t];
+        sum += own.At(weights + at)[t] * (hidden > zero ? hidden : zero);
+      }
+      out[e] += Sum(sum);
+    }
+  });
+}
+
+// out = Σ value · relu′(left + right[column]).
+inline void MlpGradientRow(Row row, const float* left, const float* right, int64_t dim,
+                           float* out) {
+  ForTiles(dim, [&](auto sum, int64_t at) {
+    const auto zero = sum.part[0];
+    for (int e = 0; e < row.size; ++e) {
+      const auto* other = sum.At(right + row.columns[e] * dim + at);
+      const auto value = zero + row.values[e];
+      for (int t = 0; t < sum.size; ++t) {
+        sum.part[t] += sum.At(left + at)[t] + other[t] > zero ? value : zero;
+      }
+    }
+    for (int t = 0; t < sum.size; ++t) sum.At(out + at)[t] = sum.part[t];
+  });
+}
+
+}  // namespace gbsr

@@ -1,0 +1,62 @@
+"""Builds a `Config` from the flagfiles in flags/ and the settings that a user gave."""
+
+import dataclasses
+import difflib
+from typing import Any
+
+from gbsr_tf.catalog import BACKBONES, BENCHMARKS
+from gbsr_tf.config import SOURCES, Config, Method
+from gbsr_tf.errors import UserError
+from gbsr_tf.folders import FLAGS
+from gbsr_tf.settings import as_flag, parse_value
+
+_FIELDS = {field.name: field for field in dataclasses.fields(Config)}
+
+
+def resolve(**given: Any) -> Config:
+    """Later ones win: the defaults, the flagfiles of dataset, preset and both, then `given`."""
+    for name in given.keys() - _FIELDS.keys():
+        close = difflib.get_close_matches(name, _FIELDS, n=1)
+        raise UserError(f"Unknown setting {name!r}." + "".join(f" Try {c!r}." for c in close))
+    given = {name: value for name, value in given.items() if value is not None}
+    files = [name for name in SOURCES if name in given]
+    if files and "dataset" in given:
+        raise UserError(f"Give either --dataset or your own files (--{files[0]}), not both.")
+    if files and "interactions" not in given:
+        raise UserError(f"--{files[0]} needs --interactions, your file of user, item pairs.")
+    if not files:
+        given.setdefault("dataset", "demo")
+    elif "social" not in given:
+        given.setdefault("backbone", "lightgcn")
+    given.setdefault("preset", "paper")
+
+    # A name is checked before it becomes part of a path.
+    names = {name: given.get(name) for name in ("dataset", "preset", "backbone") if name in given}
+    chosen = Config(**names, denoiser="none")  # type: ignore[arg-type]
+    settings: dict[str, Any] = {}
+    for stem in (chosen.dataset, chosen.preset, f"{chosen.dataset}_{chosen.preset}"):
+        settings |= read_flagfile(stem)
+    if not BACKBONES[chosen.backbone].reads_links:
+        settings["denoiser"] = "none"
+    elif files and "social" not in given:
+        raise UserError(f"--backbone={chosen.backbone} needs --social, your file of links.")
+    return Config(**settings | given)
+
+
+def read_flagfile(stem: str | None) -> dict[str, Any]:
+    """Returns the `--name=value` lines of flags/<stem>.flags, if there is such a file."""
+    path = FLAGS / f"{stem}.flags"
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    pairs = (line.removeprefix("--").split("=", 1) for line in lines if line.startswith("--"))
+    return {name: parse_value(_FIELDS[name], text) for name, text in pairs}
+
+
+def differences_from_paper(config: Config) -> list[str]:
+    """Returns, as flags, where the method differs from the paper's on this dataset."""
+    paper = Config(**read_flagfile(config.dataset) if config.dataset in BENCHMARKS else {})
+    names = [field.name for field in dataclasses.fields(Method)]
+    return [
+        as_flag(name, getattr(config, name))
+        for name in names
+        if getattr(config, name) != getattr(paper, name)
+    ]
