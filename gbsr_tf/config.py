@@ -56,7 +56,9 @@ class Config(InputOptions, Method):
     interactions: str | None = setting(None, "Your file of user, item pairs.", identity=False)
     social: str | None = setting(None, "Your file of user, friend pairs.", identity=False)
     valid: str | None = setting(
-        None, "Your pairs to choose the epoch on. Default: 5% of the training pairs.", identity=False
+        None,
+        "Your pairs to choose the epoch on. Default: 5% of the training pairs.",
+        identity=False,
     )
     test: str | None = setting(
         None, "Your pairs to score on. Default: see --test_fraction.", identity=False

@@ -23,7 +23,7 @@ class EdgeGate(keras.layers.Layer):
 
     def logits(self, embeddings: tf.Tensor, links: SparseMatrix) -> tf.Tensor:
         """w_ab = MLP([e⁰_a; e⁰_b]) (Eq. 7)."""
-        users = embeddings[: links.shape[0]]
+        users, _ = tf.split(embeddings, [links.shape[0], -1])  # A slice has a slower gradient.
         # W[e_a; e_b] = W′e_a + W″e_b, so the hidden layer multiplies once per user, not per link.
         follower_kernel, friend_kernel = tf.split(self.hidden_kernel, 2)
         followers = tf.nn.bias_add(users @ follower_kernel, self.hidden_bias)

@@ -1,19 +1,27 @@
-"""`Kernels` on the C++ ops of ops.cc, with hand-written gradients.
-
-The ops know one trick: a dense operand may hold only some of its rows, the others being zero.
-Its `slots` then give each row's place in it, or -1.
-"""
+"""`Kernels` on the C++ ops of ops.cc, with hand-written gradients."""
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from gbsr_tf.ops.build import BuildError, library_path
 from gbsr_tf.ops.interface import SparseMatrix
 
+NAME = "compiled"
+
 _Csr = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
+
+
+class _Rows(NamedTuple):
+    """A dense matrix. With `slots`, row r is `held[slots[r]]`, or zero where that slot is -1."""
+
+    held: tf.Tensor
+    slots: tf.Tensor | None = None
+
+    def inputs(self) -> tuple[tf.Tensor, Any]:
+        return self.held, () if self.slots is None else self.slots
 
 
 @functools.cache
@@ -41,8 +49,9 @@ def propagate(
     def polynomial(x: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         layers = [x]
         for _weight in mix[2:]:
-            layers.append(_product(matrices, layers[-1], tf.range(height)))
-        total = mix[-1] * _product(matrices, layers[-1], wanted)  # Nothing reads its other rows.
+            layers.append(_product(matrices, _Rows(layers[-1]), tf.range(height)))
+        # Nothing reads the last layer's other rows.
+        total = mix[-1] * _product(matrices, _Rows(layers[-1]), wanted)
         for weight, layer in zip(mix, layers, strict=False):
             if weight:
                 total += weight * tf.gather(layer, wanted)
@@ -52,15 +61,12 @@ def propagate(
             transposes = [_transposed(part, part.values, part.transposed_values) for part in parts]
             slots = tf.scatter_nd(wanted[:, None], tf.range(tf.size(wanted)) + 1, [height]) - 1
             # Horner's rule from the last layer back; `flow` starts with only the wanted rows.
-            flow, dots = mix[-1] * upstream, []
-            for depth in reversed(range(len(layers))):
-                dots.append([_edge_dot(part, flow, layers[depth], slots) for part in learned])
-                is_last = depth == len(layers) - 1
-                flow = _product(transposes, flow, tf.range(width), slots if is_last else ())
-                if mix[depth]:
-                    flow = tf.tensor_scatter_nd_add(flow, wanted[:, None], mix[depth] * upstream)
-                slots = tf.range(height)
-            return [flow, *(tf.add_n(per_layer) for per_layer in zip(*dots, strict=True))]
+            flow, dots = _Rows(mix[-1] * upstream, slots), []
+            for layer, weight in reversed(list(zip(layers, mix, strict=False))):
+                dots.append([_edge_dot(part, flow, layer) for part in learned])
+                addend = _Rows(weight * upstream, slots) if weight else None
+                flow = _Rows(_product(transposes, flow, tf.range(width), addend))
+            return [flow.held, *(tf.add_n(per_layer) for per_layer in zip(*dots, strict=True))]
 
         return total, gradient
 
@@ -97,17 +103,19 @@ def kernel_dependence(x: tf.Tensor, y: tf.Tensor, sigma2: float, weights: tf.Ten
     return dependence(x, y)
 
 
-def _product(matrices: Sequence[_Csr], x: tf.Tensor, rows: tf.Tensor, slots: Any = ()) -> tf.Tensor:
-    """Returns the given rows of (Σ matrices)·x. Without slots, x holds all of its rows."""
-    out = library().gbsr_csr_product(*zip(*matrices, strict=True), x, rows, slots)
-    return tf.ensure_shape(out, [rows.shape[0], x.shape[1]])
-
-
-def _edge_dot(
-    edges: SparseMatrix, left: tf.Tensor, right: tf.Tensor, slots: tf.Tensor
+def _product(
+    matrices: Sequence[_Csr], x: _Rows, rows: tf.Tensor, addend: _Rows | None = None
 ) -> tf.Tensor:
-    """Returns ⟨left[slots[a]], right[b]⟩ for each entry (a, b)."""
-    out = library().gbsr_edge_dot(edges.indptr, edges.indices, left, right, slots)
+    """Returns the given rows of (Σ matrices)·x, plus an addend that has slots."""
+    operands = (*x.inputs(), *(addend or _Rows(tf.zeros([0, 0]))).inputs())
+    out = library().gbsr_csr_product(*zip(*matrices, strict=True), rows, *operands)
+    return tf.ensure_shape(out, [rows.shape[0], x.held.shape[1]])
+
+
+def _edge_dot(edges: SparseMatrix, left: _Rows, right: tf.Tensor) -> tf.Tensor:
+    """Returns ⟨left[a], right[b]⟩ for each entry (a, b)."""
+    slots = tf.range(edges.shape[0]) if left.slots is None else left.slots
+    out = library().gbsr_edge_dot(edges.indptr, edges.indices, left.held, right, slots)
     return tf.ensure_shape(out, edges.indices.shape)
 
 

@@ -63,6 +63,8 @@ class SparseMatrix:
 class Kernels(Protocol):
     """Implemented by the modules `reference` and `compiled`. All three have gradients."""
 
+    NAME: str
+
     def propagate(
         self,
         parts: Sequence[SparseMatrix],

@@ -59,7 +59,8 @@ struct Csr {
   }
   Row operator[](int64_t row) const {
     const int32_t start = starts[row];
-    return {columns + start, values ? values + start : nullptr, starts[row + 1] - start};
+    return {columns + start, values ? values + start : nullptr, starts[row + 1] - start,
+            starts[rows] - start};
   }
   int64_t rows, size;
   const int32_t *starts, *columns;
@@ -100,9 +101,9 @@ void InParallel(OpKernelContext* context, int64_t total, int64_t chunk, Body bod
 constexpr int64_t kRowChunk = 128;
 
 void CsrProduct(OpKernelContext* context) {
-  const int count = (context->num_inputs() - 3) / 3;
-  const Dense x(context->input(3 * count));
-  const Tensor &rows_in = context->input(3 * count + 1), &slots_in = context->input(3 * count + 2);
+  const int count = (context->num_inputs() - 5) / 3;
+  const Dense x(context->input(3 * count + 1)), addend(context->input(3 * count + 3));
+  const Tensor &rows_in = context->input(3 * count), &slots_in = context->input(3 * count + 2);
   const int32_t* slots = Indices(slots_in, -1, x.rows);
   const bool slotted = slots_in.NumElements() > 0;
   std::vector<Csr> parts;
@@ -112,6 +113,10 @@ void CsrProduct(OpKernelContext* context) {
     Require(parts[p].rows == parts[0].rows, "the matrices must have the same shape");
   }
   const int32_t* rows = Indices(rows_in, 0, parts[0].rows);
+  const int32_t* addend_slots = Indices(context->input(3 * count + 4), -1, addend.rows);
+  const int64_t added = context->input(3 * count + 4).NumElements();
+  Require(!added || (added == rows_in.NumElements() && addend.dim == x.dim),
+          "the addend must have the shape of the result");
   float* out = Output(context, 0, {rows_in.NumElements(), x.dim});
   InParallel(context, rows_in.NumElements(), kRowChunk, [&](int64_t begin, int64_t end) {
     std::vector<Row> entries(count);
@@ -128,7 +133,8 @@ void CsrProduct(OpKernelContext* context) {
           kept += row.size;
         }
       }
-      ProductRow(entries, x.data, x.dim, out + r * x.dim);
+      const float* start = added && addend_slots[r] >= 0 ? addend[addend_slots[r]] : nullptr;
+      ProductRow(entries, x.data, start, x.dim, out + r * x.dim);
     }
   });
 }
@@ -229,7 +235,8 @@ struct Op : tensorflow::OpKernel {
 
 GBSR_OP(CsrProduct).Attr("N: int >= 1")
     .Input("indptr: N * int32").Input("indices: N * int32").Input("values: N * float")
-    .Input("x: float").Input("rows: int32").Input("slots: int32").Output("out: float");
+    .Input("rows: int32").Input("x: float").Input("slots: int32")
+    .Input("addend: float").Input("addend_slots: int32").Output("out: float");
 GBSR_EDGE_OP(EdgeDot).Input("slots: int32");
 GBSR_EDGE_OP(EdgeMlp).Input("weights: float");
 GBSR_EDGE_OP(EdgeMlpGradient).Input("upstream: float");

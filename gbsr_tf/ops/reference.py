@@ -6,6 +6,8 @@ import tensorflow as tf
 
 from gbsr_tf.ops.interface import SparseMatrix
 
+NAME = "tf"
+
 
 def propagate(
     parts: Sequence[SparseMatrix],

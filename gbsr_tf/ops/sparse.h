@@ -13,14 +13,30 @@ struct Row {
   const int32_t* columns;
   const float* values;
   int size;
+  int readable;  // Columns from here to the end of the matrix.
 };
 
-// out = Σ value · x[column], over all of `rows`.
-inline void ProductRow(const std::vector<Row>& rows, const float* x, int64_t dim, float* out) {
+// Returns a tile of x[column e], and asks for a later one: waiting for memory is the main cost.
+template <typename T>
+inline auto Fetch(const T& tile, const float* x, int64_t dim, const Row& row, int e) {
+  constexpr int kAhead = 12, kCacheLine = 64;
+  if (e + kAhead < row.readable) {
+    const char* later = reinterpret_cast<const char*>(x + row.columns[e + kAhead] * dim);
+    for (size_t at = 0; at < sizeof(T); at += kCacheLine) __builtin_prefetch(later + at);
+  }
+  return tile.At(x + row.columns[e] * dim);
+}
+
+// out = start + Σ value · x[column], over all of `rows`. `start` may be null.
+inline void ProductRow(const std::vector<Row>& rows, const float* x, const float* start,
+                       int64_t dim, float* out) {
   ForTiles(dim, [&](auto sum, int64_t at) {
-    for (const Row& row : rows) {
+    if (start) {
+      for (int t = 0; t < sum.size; ++t) sum.part[t] = sum.At(start + at)[t];
+    }
+    for (const Row row : rows) {
       for (int e = 0; e < row.size; ++e) {
-        const auto* source = sum.At(x + row.columns[e] * dim + at);
+        const auto* source = Fetch(sum, x + at, dim, row, e);
         for (int t = 0; t < sum.size; ++t) sum.part[t] += row.values[e] * source[t];
       }
     }
@@ -37,7 +53,7 @@ inline Row KeepSlotted(Row row, const int32_t* slots, int32_t* columns, float* v
     values[kept] = row.values[e];
     kept += slot >= 0;  // A branch here would be mispredicted half of the time.
   }
-  return {columns, values, kept};
+  return {columns, values, kept, kept};
 }
 
 // out[e] += ⟨left, right[column e]⟩.
@@ -45,7 +61,7 @@ inline void DotRow(Row row, const float* left, const float* right, int64_t dim, 
   ForTiles(dim, [&](auto own, int64_t at) {
     for (int t = 0; t < own.size; ++t) own.part[t] = own.At(left + at)[t];
     for (int e = 0; e < row.size; ++e) {
-      const auto* other = own.At(right + row.columns[e] * dim + at);
+      const auto* other = Fetch(own, right + at, dim, row, e);
       auto sum = own.part[0] * other[0];
       for (int t = 1; t < own.size; ++t) sum += own.part[t] * other[t];
       out[e] += Sum(sum);
@@ -60,7 +76,7 @@ inline void MlpRow(Row row, const float* left, const float* right, const float* 
     const auto zero = own.part[0];
     for (int t = 0; t < own.size; ++t) own.part[t] = own.At(left + at)[t];
     for (int e = 0; e < row.size; ++e) {
-      const auto* other = own.At(right + row.columns[e] * dim + at);
+      const auto* other = Fetch(own, right + at, dim, row, e);
       auto sum = zero;
       for (int t = 0; t < own.size; ++t) {
         const auto hidden = own.part[t] + other[t];
@@ -76,12 +92,12 @@ inline void MlpGradientRow(Row row, const float* left, const float* right, int64
                            float* out) {
   ForTiles(dim, [&](auto sum, int64_t at) {
     const auto zero = sum.part[0];
+    auto floor = sum;
+    for (int t = 0; t < sum.size; ++t) floor.part[t] = -sum.At(left + at)[t];
     for (int e = 0; e < row.size; ++e) {
-      const auto* other = sum.At(right + row.columns[e] * dim + at);
+      const auto* other = Fetch(sum, right + at, dim, row, e);
       const auto value = zero + row.values[e];
-      for (int t = 0; t < sum.size; ++t) {
-        sum.part[t] += sum.At(left + at)[t] + other[t] > zero ? value : zero;
-      }
+      for (int t = 0; t < sum.size; ++t) sum.part[t] += other[t] > floor.part[t] ? value : zero;
     }
     for (int t = 0; t < sum.size; ++t) sum.At(out + at)[t] = sum.part[t];
   });

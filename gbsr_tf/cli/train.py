@@ -1,0 +1,33 @@
+"""The default command: train, resume or show a run."""
+
+from collections.abc import Sequence
+
+from gbsr_tf.cli.flags import parse
+from gbsr_tf.config import Config
+from gbsr_tf.presets import resolve
+
+USAGE = """Graph Bottlenecked Social Recommendation. In a checkout, `python run.py` is `gbsr`.
+
+  gbsr                                                   train on the built-in demo
+  gbsr --dataset=yelp --beta=2.0 --sigma2=0.25           the paper's method on a benchmark
+  gbsr --interactions=clicks.csv --social=follows.csv    train on your own files
+  gbsr recommend --help
+  gbsr export --help
+
+The same command again resumes a run, or prints its result. --flagfile=FILE reads flags from a
+file, and --noNAME turns a switch off. Shown here are the paper's values, which a dataset or a
+preset may change:
+"""
+
+
+def main(arguments: Sequence[str]) -> None:
+    config = resolve(**parse(arguments, Config, USAGE))
+
+    # Only now, so that --help and a wrong flag are answered at once.
+    from gbsr_tf.training.pipeline import run
+    from gbsr_tf.training.sources import load_dataset
+    from gbsr_tf.training.summary import summarise
+
+    folder, metrics = run(config, load_dataset(config))
+    print(summarise(config, metrics))
+    print(f"Run folder: {folder.path}")

@@ -1,0 +1,163 @@
+"""The run folder. docs/running.md describes its files."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from gbsr_tf.atomic import replacing, write_json
+from gbsr_tf.config import Config
+from gbsr_tf.errors import UserError
+from gbsr_tf.folders import PACKAGE
+
+FORMAT_VERSION = 1
+RUNS = Path("runs")
+
+History = list[dict[str, Any]]
+
+
+@dataclasses.dataclass
+class Checkpoint:
+    """The state after the last whole epoch. Batches and gates need none: the step keys them.
+
+    Attributes:
+        history: One record per epoch, which is all that early stopping reads.
+        weights: The model's weights.
+        optimizer: The optimizer's variables.
+        best_weights: The model's weights after the best epoch.
+    """
+
+    history: History = dataclasses.field(default_factory=list)
+    weights: list[np.ndarray] = dataclasses.field(default_factory=list)
+    optimizer: list[np.ndarray] = dataclasses.field(default_factory=list)
+    best_weights: list[np.ndarray] = dataclasses.field(default_factory=list)
+
+
+_ARRAY_GROUPS = ("weights", "optimizer", "best_weights")
+
+
+@contextlib.contextmanager
+def reading(path: Path, cure: str = "Restore it, or train into a new --run_dir.") -> Iterator[Path]:
+    """Turns a failure to read one of a run's files into a message."""
+    try:
+        yield path
+    except (FileNotFoundError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} is missing or damaged ({error}). {cure}") from error
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.serving = path / "serving"
+        self.tensorboard = path / "tensorboard"
+        self._manifest = path / "run.json"
+        self._checkpoint = path / "checkpoint.npz"
+        self._metrics = path / "metrics.json"
+
+    @contextlib.contextmanager
+    def claimed(self, config: Config, data_hash: str) -> Iterator[None]:
+        """Holds the folder for one run, against other processes and other identities."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        has_files = any(not entry.name.startswith(".") for entry in self.path.iterdir())
+        if has_files and not self._manifest.exists():
+            raise UserError(f"{self.path} holds other files than a run's. Use another --run_dir.")
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise UserError(f"Another process is training in {self.path}.") from None
+        with contextlib.ExitStack() as stack:
+            stack.callback(lock.release)
+            if self._manifest.exists():
+                self._check_identity(config, data_hash)
+            else:
+                manifest = {"format": FORMAT_VERSION, "data": data_hash}
+                write_json(self._manifest, manifest | {"settings": config.identity()})
+            yield
+
+    def _check_identity(self, config: Config, data_hash: str) -> None:
+        manifest = self._read_manifest()
+        with reading(self._manifest):
+            stored = Config(**manifest["settings"]).identity()
+            differences = ["the data"] if manifest["data"] != data_hash else []
+        differences += [
+            f"--{name} ({stored[name]} there, {value} now)"
+            for name, value in config.identity().items()
+            if stored[name] != value
+        ]
+        if differences:
+            raise UserError(
+                f"{self.path} holds another run. It differs in {', '.join(differences)}. "
+                "Use another --run_dir, or leave that flag out."
+            )
+
+    def _read_manifest(self) -> dict[str, Any]:
+        with reading(self._manifest) as path:
+            manifest = json.loads(path.read_bytes())
+            if manifest["format"] > FORMAT_VERSION:
+                raise UserError(f"{self.path} was written by a newer gbsr-tf. Upgrade to open it.")
+        return manifest
+
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        arrays: dict[str, Any] = {"history": np.bytes_(json.dumps(checkpoint.history))}
+        for group in _ARRAY_GROUPS:
+            arrays |= {f"{group}/{n}": each for n, each in enumerate(getattr(checkpoint, group))}
+        with replacing(self._checkpoint) as file:
+            np.savez(file, **arrays)
+
+    def load_checkpoint(self) -> Checkpoint:
+        if not self._checkpoint.exists():
+            return Checkpoint()
+        cure = "Delete it to train from the start."
+        with reading(self._checkpoint, cure) as path, np.load(path) as arrays:
+            groups = {
+                group: [arrays[name] for name in arrays.files if name.startswith(f"{group}/")]
+                for group in _ARRAY_GROUPS
+            }
+            return Checkpoint(json.loads(arrays["history"].item()), **groups)
+
+    def save_metrics(self, metrics: dict[str, Any]) -> None:
+        """Written last, this file marks the run as finished."""
+        write_json(self._metrics, metrics)
+
+    def load_metrics(self) -> dict[str, Any] | None:
+        if not self._metrics.exists():
+            return None
+        with reading(self._metrics, "Delete it and repeat the training command.") as path:
+            return json.loads(path.read_bytes())
+
+    def mark_newest(self) -> None:
+        self._metrics.touch()
+
+    @classmethod
+    def finished(cls, path: str | Path | None) -> "RunFolder":
+        """Returns the finished run at `path`, by default the newest one under runs/."""
+        if path is None:
+            results = sorted(RUNS.glob("*/metrics.json"), key=lambda each: each.stat().st_mtime_ns)
+            if not results:
+                raise UserError(f"No finished run under {RUNS}/. Train first, or give --run_dir.")
+            path = results[-1].parent
+        folder = cls(Path(path).expanduser())
+        if not folder._manifest.exists():
+            raise UserError(f"{path} is not a run folder: it has no {folder._manifest.name}.")
+        folder._read_manifest()
+        if not folder._metrics.exists():
+            raise UserError(f"The run in {path} has not finished. Repeat its command to go on.")
+        return folder
+
+
+def default_run_dir(config: Config, data_name: str, data_hash: str) -> Path:
+    """Other data, settings or code give another name, so an old result is never shown as new."""
+    digest = hashlib.sha256(json.dumps([data_hash, config.identity()], sort_keys=True).encode())
+    for source in sorted(PACKAGE.rglob("*")):
+        if source.suffix in (".py", ".cc", ".h"):
+            digest.update(source.read_bytes())
+    name = "".join(c if c.isalnum() else "_" for c in data_name[:40])
+    return RUNS / f"{name}-{config.backbone}-{config.denoiser}-{digest.hexdigest()[:10]}"

@@ -1,0 +1,14 @@
+"""TensorFlow's process-wide settings, which it reads when it is first imported."""
+
+import os
+
+
+def prepare_tensorflow() -> None:
+    """Sets defaults only: a variable that the user has set wins."""
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Reusing memory spares a page fault on every row of every layer, in every step.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    # AddN sums into whichever input is free first. With ops racing each other, that order, and
+    # so the last bits, would differ from run to run. Each op still uses all cores.
+    os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")

@@ -1,0 +1,65 @@
+"""A run's `serving/` folder: all that recommending and exporting need, as plain arrays."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gbsr_tf.atomic import replacing
+from gbsr_tf.data.dataset import Matrix
+from gbsr_tf.ranking import Vectors
+from gbsr_tf.runs import reading
+
+
+@dataclasses.dataclass(frozen=True)
+class Serving:
+    """The saved recommender.
+
+    Attributes:
+        user_ids: The id of each user.
+        item_ids: The id of each item.
+        vectors: The final vectors.
+        known: [users, items] pairs that are never recommended.
+        links: [2, links]: follower and friend.
+        confidence: [links], between 0 and 1.
+        weights: [links], what each link counts for in the graph.
+    """
+
+    user_ids: list[str]
+    item_ids: list[str]
+    vectors: Vectors
+    known: Matrix
+    links: np.ndarray
+    confidence: np.ndarray
+    weights: np.ndarray
+
+    def save(self, folder: Path) -> None:
+        """A run's ids never change, so replacing one file of arrays replaces it all at once."""
+        folder.mkdir(exist_ok=True)
+        with replacing(folder / "ids.json", "w") as file:
+            json.dump({"users": self.user_ids, "items": self.item_ids}, file)
+        arrays: dict[str, Any] = {
+            "known_indptr": self.known.indptr,
+            "known_indices": self.known.indices,
+            "links": self.links,
+            "confidence": self.confidence,
+            "weights": self.weights,
+        }
+        with replacing(folder / "arrays.npz") as file:
+            np.savez(file, **vars(self.vectors), **arrays)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        cure = "Delete the run's metrics.json and repeat the training command to write it again."
+        with reading(folder / "ids.json", cure) as path:
+            ids = json.loads(path.read_bytes())
+            users, items = ids["users"], ids["items"]
+        with reading(folder / "arrays.npz", cure) as path, np.load(path) as arrays:
+            vectors = Vectors(**{f.name: arrays[f.name][()] for f in dataclasses.fields(Vectors)})
+            indices = arrays["known_indices"]
+            entries = (np.ones(len(indices), np.float32), indices, arrays["known_indptr"])
+            known = Matrix(entries, shape=(len(users), len(items)))
+            links = arrays["links"], arrays["confidence"], arrays["weights"]
+            return cls(users, items, vectors, known, *links)

@@ -1,0 +1,116 @@
+"""`model.fit`, with what happens after each step and epoch."""
+
+import contextlib
+import logging
+import math
+import time
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from gbsr_tf.data.sampling import TripleSampler
+from gbsr_tf.data.stages import Stage
+from gbsr_tf.errors import UserError
+from gbsr_tf.evaluation import evaluate
+from gbsr_tf.graph import Graph
+from gbsr_tf.model import GBSR
+from gbsr_tf.runs import Checkpoint, RunFolder
+from gbsr_tf.training.board import Board
+from gbsr_tf.training.progress import Progress
+from gbsr_tf.training.stopping import StoppingRule, best_epoch
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    model: GBSR,
+    graph: Graph,
+    stage: Stage,
+    rule: StoppingRule,
+    folder: RunFolder,
+    checkpoint: Checkpoint,
+) -> None:
+    """Trains on from `checkpoint`, and keeps it up to date, until `rule` ends the run."""
+    config, done = model.config, len(checkpoint.history)
+    sampler = TripleSampler(stage.graph, config.batch_size, config.seed)
+    model.compile(graph)
+    if done:
+        log.info("Resuming after epoch %d.", done)
+        model.set_weights(checkpoint.weights)
+        model.optimizer.set_weights(checkpoint.optimizer)
+    # One endless stream: Keras would open spare iterators on a dataset that ends with each epoch.
+    batches = tf.data.Dataset.from_generator(
+        lambda: sampler.batches(done + 1), output_signature=tf.TensorSpec([3, None], tf.int32)
+    )
+    with (
+        contextlib.closing(Board(folder.tensorboard, config)) as board,
+        contextlib.closing(Progress(sampler.steps_per_epoch, config.select_on)) as progress,
+    ):
+        model.fit(
+            batches,
+            initial_epoch=done,
+            epochs=config.epochs,
+            steps_per_epoch=sampler.steps_per_epoch,
+            callbacks=[_Supervisor(stage, rule, folder, checkpoint, board, progress)],
+            shuffle=False,
+            verbose=0,
+        )
+
+
+class _Supervisor(keras.callbacks.Callback):
+    """Validates, saves and stops. Keras's own callbacks lose their state when a run resumes."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        rule: StoppingRule,
+        folder: RunFolder,
+        checkpoint: Checkpoint,
+        board: Board,
+        progress: Progress,
+    ) -> None:
+        super().__init__()
+        self._stage, self._rule, self._folder = stage, rule, folder
+        self._checkpoint, self._board, self._progress = checkpoint, board, progress
+        self._unbilled_seconds = 0.0
+
+    def on_epoch_begin(self, epoch: int, logs: dict[str, float]) -> None:
+        self._start, self._cpu_start = time.perf_counter(), time.process_time()
+        self._progress.begin_epoch(epoch + 1)
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
+        self._require_finite(math.isfinite(logs["loss"]))
+        self._progress.end_step(batch + 1, logs["loss"])
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        model, state, graph = self.model, self._checkpoint, self.model.training_graph
+        record = {"epoch": epoch + 1, "steps": int(model.optimizer.iterations), **logs}
+        record["train_seconds"] = time.perf_counter() - self._start
+        state.weights = model.get_weights()
+        self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
+        scores = evaluate(model.final_vectors(graph), self._stage)
+        record |= {f"val_{name}": score for name, score in scores.items()}
+        self._board.write_epoch(record, model.link_weights(graph)[0])
+        # A checkpoint cannot hold the time that it takes to write, so the next epoch counts it.
+        saving_start = time.perf_counter()
+        record["seconds"] = saving_start - self._start + self._unbilled_seconds
+        record["cpu_seconds"] = time.process_time() - self._cpu_start
+
+        state.history.append(record)
+        state.optimizer = [variable.numpy() for variable in model.optimizer.variables]
+        if best_epoch(state.history) == record["epoch"]:
+            state.best_weights = state.weights
+        self._folder.save_checkpoint(state)
+        self._unbilled_seconds = time.perf_counter() - saving_start
+        model.stop_training = self._rule.reason(state.history) is not None
+        self._progress.end_epoch(state.history, model.stop_training)
+
+    def _require_finite(self, is_finite: bool) -> None:
+        done = len(self._checkpoint.history)
+        if not is_finite:
+            kept = f" The checkpoint of epoch {done} is kept." if done else ""
+            raise UserError(
+                f"Training diverged in epoch {done + 1}: the loss or a weight is not finite. "
+                f"Lower --learning_rate or --beta.{kept}"
+            )
