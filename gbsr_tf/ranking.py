@@ -26,6 +26,12 @@ class Vectors:
         )
         return dataclasses.replace(self, users=users, items=items)
 
+    def newcomer(self, friends: np.ndarray, items: np.ndarray) -> Self:
+        """Returns these items with one user: the mean of `friends` plus the mean of `items`."""
+        groups = self.users[friends], self.items[items]
+        vector = np.sum([group.mean(axis=0) for group in groups if len(group)], axis=0)
+        return dataclasses.replace(self, users=vector[None])
+
 
 @dataclasses.dataclass(frozen=True)
 class Ranked:

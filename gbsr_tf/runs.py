@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -137,7 +138,7 @@ class RunFolder:
         self._metrics.touch()
 
     @classmethod
-    def finished(cls, path: str | Path | None) -> "RunFolder":
+    def finished(cls, path: str | os.PathLike[str] | None) -> "RunFolder":
         """Returns the finished run at `path`, by default the newest one under runs/."""
         if path is None:
             results = sorted(RUNS.glob("*/metrics.json"), key=lambda each: each.stat().st_mtime_ns)

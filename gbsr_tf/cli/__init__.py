@@ -1,14 +1,15 @@
 """The command line: the only part of the package that knows absl flags."""
 
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
-from gbsr_tf.cli import train
+from gbsr_tf.cli import serve, train
 from gbsr_tf.errors import UserError
 
-_COMMANDS = {"train": train.main}
+_COMMANDS = {"train": train.main, "recommend": serve.recommend, "export": serve.export}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,6 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log, handler = logging.getLogger("gbsr_tf"), logging.StreamHandler()
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Ids come back as written, in any locale.
     try:
         if name not in _COMMANDS:
             raise UserError(f"Unknown command {name!r}. Commands: {', '.join(_COMMANDS)}.")

@@ -1,7 +1,6 @@
 """What TensorBoard shows of a run."""
 
 import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from tensorboard.plugins.histogram.metadata import create_summary_metadata
 from tensorboard.plugins.hparams import api as hp
 
 from gbsr_tf.config import Config
+from gbsr_tf.tf_errors import as_os_errors
 
 _LOSS_TERMS = ("loss", "ranking", "l2", "hsic")
 
@@ -22,14 +22,14 @@ class Board:
         self._scored_on = "validation" if config.select_on == "validation" else "selected_on_test"
         settings = {"data": config.dataset or "own", **config.identity()}
         hparams = {k: v if isinstance(v, int | float) else str(v) for k, v in settings.items()}
-        with _as_os_errors(folder):
+        with as_os_errors(folder):
             self._writer = tf.summary.create_file_writer(str(folder))
             with self._writer.as_default():
                 hp.hparams(hparams, trial_id=folder.resolve().parent.name)
         self._folder = folder
 
     def write_epoch(self, record: dict[str, Any], confidence: np.ndarray) -> None:
-        with _as_os_errors(self._folder), self._writer.as_default(step=record["epoch"]):
+        with as_os_errors(self._folder), self._writer.as_default(step=record["epoch"]):
             for name, value in record.items():
                 if name in _LOSS_TERMS:
                     tf.summary.scalar(f"train/{name}", value)
@@ -47,13 +47,3 @@ class Board:
         # Each epoch was flushed, so an error here repeats one that is already on its way out.
         with contextlib.suppress(tf.errors.OpError):
             self._writer.close()
-
-
-@contextlib.contextmanager
-def _as_os_errors(folder: Path) -> Iterator[None]:
-    """TensorFlow reports a full disk with exceptions of its own."""
-    try:
-        yield
-    except tf.errors.OpError as error:
-        cause = error.message.rpartition("}} ")[2].splitlines()[0]
-        raise OSError(f"cannot write to {folder}: {cause}") from error
