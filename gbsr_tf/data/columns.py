@@ -38,6 +38,7 @@ _TRUST = _names("trust trustvalue trusted trustrating sign polarity")
 _STRENGTH = _names("weight value rating score strength label")
 _NEVER_AN_ID = _RATING | _AMOUNT | _TRUST | _STRENGTH
 _BOOKKEEPING = _names("id index row no unnamed0 time timestamp ts date datetime createdat")
+_ONLY_IN_HEADERS = _USER | _ITEM | _FOLLOWER | _FRIEND | _NEVER_AN_ID | _BOOKKEEPING
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -142,6 +143,13 @@ def names_both_ids(row: Sequence[str], schema: Schema) -> bool:
     ]
     users = _matches(roles[0], row)
     return bool(users and set(_matches(roles[1], row, users[:1])) - {users[0]})
+
+
+def is_unmistakable_header(row: Sequence[str]) -> bool:
+    """Tells `user,item` and `customer_id,book_id` from `customer,book`, which could be a pair."""
+    keys = {name_key(cell) for cell in row}
+    has_id = any(name_key(cell) != _letters(cell) for cell in row)
+    return has_id or len(keys & _ONLY_IN_HEADERS) > 1
 
 
 def is_column_name(cell: str, schema: Schema) -> bool:

@@ -134,8 +134,7 @@ def _text_column(series: pd.Series, to_text: Callable[[Any], str]) -> TextColumn
         return ColumnBuilder().extend(map(to_text, series)).build()
     texts = [to_text(value) for value in distinct.to_numpy()]
     # pandas gives missing values the code -1, the last place.
-    converted = ColumnBuilder().extend([*texts, ""]).build()
-    return TextColumn(converted.codes[codes], converted.texts).select(np.ones(len(codes), bool))
+    return TextColumn.from_cells(codes, [*texts, ""]).select(np.ones(len(codes), bool))
 
 
 def _id_text(value: Any) -> str:

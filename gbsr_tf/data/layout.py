@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from gbsr_tf.data.columns import Schema, is_column_name, names_both_ids
+from gbsr_tf.data.columns import Schema, is_column_name, is_unmistakable_header, names_both_ids
 from gbsr_tf.data.options import SEPARATORS
 from gbsr_tf.data.pairs import TextColumn, clean
 from gbsr_tf.errors import UserError
@@ -22,11 +22,17 @@ _COULD_BE_A_NAME = re.compile(r"[^\d@/]+\d{0,2}")
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """`rows` is the start of the table, header included. It begins on `first_line`, from 1."""
+    """Where a table stands in its file. Lines count from 1.
+
+    Attributes:
+        rows: The start of the table, header included, from `first_line` on.
+        title_line: A line of one field above it: a title if a header follows, else a bad row.
+    """
 
     separator: str
     first_line: int
     rows: list[list[str]]
+    title_line: int | None = None
 
 
 def find_layout(label: str, lines: dict[int, str], separator: str, schema: Schema) -> Layout:
@@ -39,17 +45,14 @@ def find_layout(label: str, lines: dict[int, str], separator: str, schema: Schem
                 return _from_line(start, candidate, rows)
     chosen = _choose_separator(label, splits, lines)
     rows = splits[chosen]
-    # A lone word may be a pair that lost an id, so only a header below makes it a title.
-    for number, row in rows.items():
-        cells = [cell for cell in row if cell]
-        is_title = len(cells) == 1 and (" " in cells[0] or schema.header)
-        if not (is_title or _COMMENT.match(lines[number])):
-            return _from_line(number, chosen, rows)
-    return _from_line(min(rows), chosen, rows)
+    content = [number for number in rows if not _COMMENT.match(lines[number])]
+    start = next((number for number in content if _filled(rows[number]) > 1), content[0])
+    return _from_line(start, chosen, rows, content[0] if content[0] < start else None)
 
 
-def _from_line(start: int, separator: str, rows: Rows) -> Layout:
-    return Layout(separator, start, [row for number, row in rows.items() if number >= start])
+def _from_line(start: int, separator: str, rows: Rows, title_line: int | None = None) -> Layout:
+    table = [row for number, row in rows.items() if number >= start]
+    return Layout(separator, start, table, title_line)
 
 
 def _split(lines: dict[int, str], separator: str) -> Rows:
@@ -68,10 +71,13 @@ def _named_header(rows: Rows, schema: Schema) -> int | None:
     numbers, table = list(rows), list(rows.values())
     found = None
     for index, row in enumerate(table[:_HEADER_SEARCH_ROWS]):
-        below = table[index + 1 :]
+        above, below = table[:index], table[index + 1 :]
+        if row[0] in ("#", "%"):
+            continue
         # Words of a title can be column names, but the rows below are then not as wide.
-        fits = not below or any(len(each) >= sum(map(bool, row)) for each in below)
-        if fits and names_both_ids(row, schema) and row[0] not in ("#", "%"):
+        fits = not below or any(len(each) >= _filled(row) for each in below)
+        could_be_a_pair = not is_unmistakable_header(row) and _filled(row) in map(_filled, above)
+        if fits and not could_be_a_pair and names_both_ids(row, schema):
             if found is None or (row != rows[found] and numbers[index - 1] == found):
                 found = numbers[index]
         elif len(row) > 1 and all(row[:2]) and any(_alike(row, each) for each in below):
@@ -79,10 +85,15 @@ def _named_header(rows: Rows, schema: Schema) -> int | None:
     return found
 
 
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
 def _alike(row: list[str], other: list[str]) -> bool:
     """Says whether two rows look like pairs of one table."""
-    shapes = [[_shape(cell) for cell in each[:2]] for each in (row, other)]
-    return len(row) == len(other) and shapes[0] == shapes[1] and row[0] not in ("#", "%")
+    if len(row) != len(other):
+        return False
+    return _shape(row[0]) == _shape(other[0]) or row[1] == other[1]
 
 
 def _choose_separator(label: str, splits: dict[str, Rows], lines: dict[int, str]) -> str:

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
 
@@ -17,7 +18,7 @@ from gbsr_tf.errors import UserError
 
 def clean(cell: str) -> str:
     """Drops surrounding spaces, and the byte order mark that joining two files leaves behind."""
-    return cell.lstrip(BYTE_ORDER_MARK).strip()
+    return cell.removeprefix(BYTE_ORDER_MARK).strip()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,9 +28,16 @@ class TextColumn:
     codes: np.ndarray
     texts: list[str]
 
+    @classmethod
+    def from_cells(cls, codes: np.ndarray, cells: Iterable[str]) -> "TextColumn":
+        """Cleans the cells. Those that differ only in surrounding spaces get one code."""
+        cleaned: dict[str, int] = {}
+        merged = [cleaned.setdefault(clean(cell), len(cleaned)) for cell in cells]
+        return cls(np.array(merged, np.int32)[codes], list(cleaned))
+
     def equals(self, text: str) -> np.ndarray:
         """Returns the mask of the rows that hold `text`."""
-        return np.array([each == text for each in self.texts], bool)[self.codes]
+        return self.codes == (self.texts.index(text) if text in self.texts else -1)
 
     def select(self, rows: np.ndarray) -> "TextColumn":
         """Returns the rows of a mask, and forgets the texts that only other rows hold."""
@@ -51,10 +59,7 @@ class ColumnBuilder:
         return self
 
     def build(self) -> TextColumn:
-        """Cleans the cells. Those that differ only in surrounding spaces get one code."""
-        cleaned: dict[str, int] = {}
-        merged = [cleaned.setdefault(clean(cell), len(cleaned)) for cell in self._codes]
-        return TextColumn(np.array(merged, np.int32)[np.concatenate(self._pieces)], list(cleaned))
+        return TextColumn.from_cells(np.concatenate(self._pieces), self._codes)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -88,7 +93,7 @@ def no_pairs(label: str) -> Pairs:
 
 def parse_number(text: str) -> float:
     """Reads a number as spreadsheets write it too, with a decimal comma. NaN if it is none."""
-    text = text.casefold().replace("−", "-").replace(",", ".")
+    text = unicodedata.normalize("NFKC", text).casefold().replace("−", "-").replace(",", ".")
     try:
         return float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:

@@ -1,15 +1,10 @@
 """Reads text with a pair in each row."""
 
-import contextlib
-import csv
 import dataclasses
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TextIO
-
-import pandas as pd
 
 from gbsr_tf.data import limits
 from gbsr_tf.data.adjacency import resembles_adjacency
@@ -19,18 +14,18 @@ from gbsr_tf.data.columns import (
     describe_columns,
     find_columns,
     is_column_name,
+    is_unmistakable_header,
     names_both_ids,
 )
-from gbsr_tf.data.layout import Layout, find_layout, starts_with_header
+from gbsr_tf.data.fields import TextTable
+from gbsr_tf.data.layout import find_layout, starts_with_header
 from gbsr_tf.data.options import SEPARATORS, InputOptions
-from gbsr_tf.data.pairs import ColumnBuilder, Pairs, TextColumn, clean, no_pairs, read_values
-from gbsr_tf.data.report import counted
+from gbsr_tf.data.pairs import Pairs, TextColumn, no_pairs, read_values
 from gbsr_tf.data.text import open_text
 from gbsr_tf.errors import UserError
 
 _SAMPLE_LINES = 200
 _SAMPLE_LINE_LENGTH = 20_000
-_CELLS_AT_A_TIME = 2_000_000
 _FILLED = re.compile(r'[^\s,;|"\ufeff]')
 
 
@@ -48,216 +43,118 @@ def read_table(
     if not lines:
         return no_pairs(str(path))
     layout = find_layout(str(path), lines, options.separator, schema)
-    return _Table(path, options.encoding, layout, schema).read(known_users)
+    if len(layout.rows[0]) > limits.MAX_COLUMNS:
+        raise UserError(
+            f"{path} is past the limit of {limits.MAX_COLUMNS:,} columns. If each line lists all "
+            f"of a user's {schema.other.noun}s, pass {schema.format_flag}=adjacency."
+        )
+    return _read(TextTable(path, options.encoding, layout, schema), known_users)
 
 
-class _Table:
-    """pandas splits the fields. It pads, cuts and joins bad rows unasked, so `csv` checks them."""
-
-    def __init__(self, path: Path, encoding: str, layout: Layout, schema: Schema) -> None:
-        self.path, self.encoding, self.layout, self.schema = path, encoding, layout, schema
-        self.first_row = layout.rows[0]
-
-    def read(self, known_users: Collection[str]) -> Pairs:
-        schema, first = self.schema, self.first_row
-        has_header = schema.header
-        if has_header is None and self._plainly_has_header():
-            has_header = True
-        if len(first) < 2:
-            raise self._wrong_width(self.layout.first_line, first, "at least 2")
-        if has_header:
-            limits.check_limit(self.path, len(first), limits.MAX_COLUMNS, "columns")
-        columns = find_columns(str(self.path), first if has_header else None, len(first), schema)
-        self._check_rows(columns)
-        users, others, *values = self._split_fields(columns)
-
-        # Every row with a blank id is wholly blank, or the check would have refused it.
-        keep = ~users.equals("")
+def _read(table: TextTable, known_users: Collection[str]) -> Pairs:
+    label, schema, first = str(table.path), table.schema, table.first_row
+    has_header = True if schema.header is None and _plainly_has_header(table) else schema.header
+    columns = find_columns(label, first if has_header else None, len(first), schema)
+    users, others, *values = table.read(columns)
+    keep = ~users.equals("")
+    if has_header is None:
+        ids = {columns.user: users.select(keep), columns.other: others.select(keep)}
+        has_header = starts_with_header(table.layout.rows, ids, known_users, schema)
         if has_header is None:
-            ids = {columns.user: users.select(keep), columns.other: others.select(keep)}
-            has_header = starts_with_header(self.layout.rows, ids, known_users, schema)
-            if has_header is None:
-                raise self._header_in_doubt()
-            if has_header and columns != find_columns(str(self.path), first, len(first), schema):
-                declared = dataclasses.replace(schema, header=True)
-                return _Table(self.path, self.encoding, self.layout, declared).read(known_users)
-        if has_header:
-            # Files that were joined end to end repeat their header.
-            keep &= ~(users.equals(first[columns.user]) & others.equals(first[columns.other]))
-        users, others = users.select(keep), others.select(keep)
-        if schema.format == "auto" and resembles_adjacency(self.layout, has_header, users):
+            raise _header_in_doubt(table)
+        if has_header and columns != find_columns(label, first, len(first), schema):
+            declared = dataclasses.replace(schema, header=True)
+            return _read(dataclasses.replace(table, schema=declared), known_users)
+    if has_header:
+        # Files that were joined end to end repeat their header.
+        keep &= ~(users.equals(first[columns.user]) & others.equals(first[columns.other]))
+    users, others = users.select(keep), others.select(keep)
+    if schema.header is None:
+        _check_header_choice(table, columns, has_header, users, others)
+    _check_only_pairs(table, columns, has_header, users)
+
+    numbers = None
+    if values:
+        numbers = read_values(
+            values[0].select(keep),
+            columns,
+            schema,
+            named=has_header,
+            place=lambda text: table.place(columns.used[2], text),
+        )
+    if numbers is None:
+        columns = dataclasses.replace(columns, value=None)
+    reading = _describe(table, columns, has_header)
+    return Pairs(label=label, users=users, others=others, values=numbers, reading=reading)
+
+
+def _plainly_has_header(table: TextTable) -> bool:
+    """Says whether the first row is a header that decides which columns to read."""
+    (first, *below), schema = table.layout.rows, table.schema
+    given = [role.given for role in (schema.user, schema.other, schema.value) if role]
+    if names_both_ids(first, schema) or any(name and not name.isdecimal() for name in given):
+        return True
+    # pandas leaves the name of its index column empty, and numbers unnamed columns.
+    if first[:3] == ["", "0", "1"]:
+        return True
+    if any(map(str.isdecimal, first)):
+        return False
+    has_index = len(first) > 2 and not first[0] and all(row[0].isdecimal() for row in below)
+    names = {cell for cell in first if is_column_name(cell, schema)}
+    return has_index or (len(names) > 1 and not any(names.intersection(row) for row in below))
+
+
+def _check_header_choice(
+    table: TextTable, columns: Columns, has_header: bool, users: TextColumn, others: TextColumn
+) -> None:
+    """Refuses a header whose words are also ids, and a header further down."""
+    first, *below = table.layout.rows
+    recurs = first[columns.user] in users.texts or first[columns.other] in others.texts
+    if has_header and recurs and not is_unmistakable_header(first):
+        raise _header_in_doubt(table)
+    for row in below:
+        ids = [row[i] for i in (columns.user, columns.other) if i < len(row)]
+        if row != first and is_unmistakable_header(ids) and names_both_ids(ids, table.schema):
             raise UserError(
-                f"{self.path} names each user once, so a line may list all of a user's "
-                f"{schema.other.noun}s. If so, pass {schema.format_flag}=adjacency. If each row "
-                f"is one pair, pass {schema.format_flag}=table."
+                f"{table.place(columns.user, ids[0])}: {ids} looks like a header, but rows stand "
+                "above it. Remove them or it. If it is a pair, say with --header=true or "
+                "--header=false whether the file starts with a header."
             )
-        if schema.header is None:
-            self._check_no_second_header(columns, has_header)
 
-        numbers = None
-        if values:
-            numbers = read_values(
-                values[0].select(keep),
-                columns,
-                schema,
-                named=has_header,
-                place=lambda text: self._place(columns.used[2], text),
-            )
-        if numbers is None:
-            columns = dataclasses.replace(columns, value=None)
-        reading = self._describe(columns, has_header)
-        return Pairs(
-            label=str(self.path), users=users, others=others, values=numbers, reading=reading
+
+def _check_only_pairs(
+    table: TextTable, columns: Columns, has_header: bool, users: TextColumn
+) -> None:
+    """Refuses what splits into columns well enough, and yet is no list of pairs."""
+    schema = table.schema
+    if table.layout.title_line and not has_header:
+        raise UserError(
+            f"{table.path}, line {table.layout.title_line}: this is no pair, and no header "
+            "was found below it that would make it a title. Correct or remove it. If line "
+            f"{table.layout.first_line} is a header, pass --header=true."
+        )
+    if comment := next((user for user in users.texts if user[:2] in ("#", "# ")), None):
+        raise UserError(
+            f"{table.place(columns.user, comment)}: a comment may only stand above the table."
+        )
+    if schema.format == "auto" and resembles_adjacency(table.layout, has_header, users):
+        raise UserError(
+            f"{table.path} names each user once, so a line may list all of a user's "
+            f"{schema.other.noun}s. If so, pass {schema.format_flag}=adjacency. If each row "
+            f"is one pair, pass {schema.format_flag}=table."
         )
 
-    def _plainly_has_header(self) -> bool:
-        first, schema = self.first_row, self.schema
-        given = [role.given for role in (schema.user, schema.other, schema.value) if role]
-        named_by_flag = any(name and not name.isdecimal() for name in given)
-        # pandas leaves the name of its index column empty.
-        has_index = (
-            not first[0]
-            and len(first) > 2
-            and all(first[1:])
-            and all(row[0].isdecimal() for row in self.layout.rows[1:])
-            and (first[1:3] == ["0", "1"] or not any(map(str.isdecimal, first)))
-        )
-        names = {cell for cell in first if is_column_name(cell, schema)}
-        return (
-            named_by_flag
-            or has_index
-            or names_both_ids(first, schema)
-            or (
-                len(names) > 1
-                and not any(names.intersection(row) for row in self.layout.rows[1:])
-                and not any(map(str.isdecimal, first))
-            )
-        )
 
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[TextIO]:
-        with open_text(self.path, self.encoding) as text:
-            for _ in range(self.layout.first_line - 1):
-                text.readline()
-            yield text
+def _describe(table: TextTable, columns: Columns, has_header: bool) -> str:
+    name = next(name for name, each in SEPARATORS.items() if each == table.layout.separator)
+    start = "header on" if has_header else "no header, first pair on"
+    chosen = describe_columns(columns, table.first_row if has_header else None, table.schema)
+    return f"{name}-separated, {start} line {table.layout.first_line}, {chosen}"
 
-    def _reader(self, text: TextIO) -> Any:
-        separator = self.layout.separator
-        lines = (
-            (line.replace("\t", " ").strip() + "\n" for line in text) if separator == " " else text
-        )
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
-    def _check_rows(self, columns: Columns) -> None:
-        """Refuses the first row that is ragged, lacks an id or has a stray quote."""
-        width, user, other = len(self.first_row), columns.user, columns.other
-        above, lines_read = self.layout.first_line - 1, 0
-        with self._open() as text:
-            reader = self._reader(text)
-            try:
-                for row in reader:
-                    lines_read += 1
-                    if reader.line_num != lines_read:
-                        self._check_line_breaks(above + lines_read, row, columns)
-                        self._check_row(above + lines_read, row, columns)
-                        lines_read = reader.line_num
-                    elif not (len(row) == width and row[user].strip() and row[other].strip()):
-                        self._check_row(above + lines_read, row, columns)
-            except csv.Error as error:
-                if "field limit" in str(error) and reader.line_num == lines_read + 1:
-                    raise UserError(
-                        f"{self.path}, line {above + reader.line_num}: a field is past the limit "
-                        f"of {csv.field_size_limit():,} characters. Leave that column out."
-                    ) from None
-                raise self._stray_quote(above + lines_read + 1) from None
-        limits.check_limit(self.path, width, limits.MAX_COLUMNS, "columns")
-
-    def _check_row(self, line: int, row: list[str], columns: Columns) -> None:
-        cells = [clean(cell) for cell in row]
-        if not any(cells):
-            return
-        # A separator at the end of a line adds no column.
-        needed = max(i for i, cell in enumerate(self.first_row) if cell) + 1
-        if len(cells) < max(needed, columns.other + 1) or any(cells[len(self.first_row) :]):
-            raise self._wrong_width(line, row, f"{needed}, as on line {self.layout.first_line}")
-        for role, position in (
-            (self.schema.user, columns.user),
-            (self.schema.other, columns.other),
-        ):
-            if not any(cells[position : position + 1]):
-                raise UserError(
-                    f"{self.path}, line {line}: the {role.noun} id is missing. "
-                    "Fill it in or remove the row."
-                )
-
-    def _check_line_breaks(self, line: int, row: list[str], columns: Columns) -> None:
-        """A quoted review may span lines. An id may not, nor may text that holds whole rows."""
-        for position, cell in enumerate(row):
-            later_lines = cell.split("\n")[1:]
-            counts = [each.count(self.layout.separator) for each in later_lines if each]
-            holds_rows = counts and counts[-1] == position and set(counts[:-1]) <= {len(row) - 1}
-            if later_lines and (position in columns.used or (holds_rows and position)):
-                raise self._stray_quote(line)
-
-    def _split_fields(self, columns: Columns) -> list[TextColumn]:
-        builders = {position: ColumnBuilder() for position in columns.used}
-        with self._open() as text:
-            for chunk in pd.read_csv(
-                text,
-                sep=r"\s+" if self.layout.separator == " " else self.layout.separator,
-                header=None,
-                dtype=object,
-                na_filter=False,
-                skipinitialspace=True,
-                usecols=columns.used,
-                chunksize=_CELLS_AT_A_TIME // len(self.first_row),
-            ):
-                for position, builder in builders.items():
-                    builder.extend(chunk[position].to_numpy())
-        return [builder.build() for builder in builders.values()]
-
-    def _check_no_second_header(self, columns: Columns, has_header: bool) -> None:
-        header = self.first_row if has_header else None
-        for row in self.layout.rows[1:]:
-            ids = [row[i] for i in (columns.user, columns.other) if i < len(row)]
-            if row != header and len(ids) == 2 and names_both_ids(ids, self.schema):
-                raise UserError(
-                    f"{self._place(columns.user, ids[0])}: {ids} looks like a second header. "
-                    "Remove it or, if it is a pair, say with --header=true or --header=false "
-                    "whether the file starts with one."
-                )
-
-    def _place(self, position: int, cell: str) -> str:
-        with self._open() as text:
-            reader = self._reader(text)
-            for row in reader:
-                if any(map(clean, row)) and clean("".join(row[position : position + 1])) == cell:
-                    break
-        return f"{self.path}, line {self.layout.first_line - 1 + reader.line_num}"
-
-    def _describe(self, columns: Columns, has_header: bool) -> str:
-        name = next(name for name, each in SEPARATORS.items() if each == self.layout.separator)
-        start = "header on" if has_header else "no header, first pair on"
-        chosen = describe_columns(columns, self.first_row if has_header else None, self.schema)
-        return f"{name}-separated, {start} line {self.layout.first_line}, {chosen}"
-
-    def _wrong_width(self, line: int, row: list[str], expected: str) -> UserError:
-        return UserError(
-            f"{self.path}, line {line}: {counted(len(row), 'field')}, expected {expected}. "
-            "Correct the row, and quote any field that holds the separator. If each line lists "
-            f"all of a user's {self.schema.other.noun}s, pass {self.schema.format_flag}=adjacency."
-        )
-
-    def _stray_quote(self, line: int) -> UserError:
-        return UserError(
-            f"{self.path}, line {line}: a quote opens a field and does not close it where the "
-            'field ends. Remove it, or quote the whole field and write each quote inside as "".'
-        )
-
-    def _header_in_doubt(self) -> UserError:
-        alone = " (--social_header for this file alone)" if self.schema.is_social else ""
-        return UserError(
-            f"{self.path}, line {self.layout.first_line}: cannot tell whether "
-            f"{self.first_row[:5]} is a header or a pair. "
-            f"Pass --header=true or --header=false{alone}."
-        )
+def _header_in_doubt(table: TextTable) -> UserError:
+    alone = " (--social_header for this file alone)" if table.schema.is_social else ""
+    return UserError(
+        f"{table.path}, line {table.layout.first_line}: cannot tell whether "
+        f"{table.first_row[:5]} is a header or a pair. Pass --header=true or --header=false{alone}."
+    )
