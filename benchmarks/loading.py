@@ -35,13 +35,14 @@ def load(clicks: Path, follows: Path, hide_pyarrow: bool) -> None:
     from gbsr_tf.data.own_data import load_own_data
     from gbsr_tf.data.report import data_report
 
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     report = data_report(load_own_data(clicks, follows, options=InputOptions()))
-    seconds = time.perf_counter() - start
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
     print(
-        f"{report[0]}\n{clicks.stat().st_size / 1e6:.0f} MB: {seconds:.1f} s, {gigabytes:.2f} GB",
+        f"{report[0]}\n{clicks.stat().st_size / 1e6:.0f} MB: {seconds:.1f} s elapsed, "
+        f"{cpu_seconds:.1f} s of CPU, {gigabytes:.2f} GB at the peak",
         flush=True,
     )
 

@@ -82,6 +82,7 @@ def test_low_ratings_are_set_aside_and_those_of_the_test_file_forgotten(load):
         ("a,b", "a,b b,a", "a,b"),
         ("a,b b,a a,b a,a", "a,b b,a", "a,b b,a"),
         ("user_id,follower_id a,b", "a,b b,a", "b,a"),
+        ("user_id_1,user_id_2 a,b", "a,b b,a", "a,b"),
         ("target;source a;c", "a,c c,a", "c,a"),
         ("a,b,1 a,c,0 b,c,-1", "a,b b,a", "a,b"),
         ("user,friend,trust a,b,0.5 b,a,-1", "a,b", "a,b"),
@@ -120,7 +121,12 @@ def test_the_social_file_may_differ_in_having_a_header(load):
 
 @pytest.mark.parametrize(
     ("clicks", "note"),
-    [("7,x 7.0,x", "look alike"), ("é,x e\u0301,x", "look alike"), ("1.2E+17,x", "rounded")],
+    [
+        ("7,x 7.0,x", "look alike"),
+        ("é,x e\u0301,x", "look alike"),
+        ("1.2E+17,x", "rounded"),
+        ("a,x a,y Total,2", "row of sums"),
+    ],
 )
 def test_damaged_ids_are_pointed_out(load, clicks, note):
     assert note in load(clicks).notes[-1]

@@ -105,7 +105,9 @@ def test_unusual_names_above_numbers_are_a_header(read, title):
     assert read(title + "Kunde;Artikel\n1;10\n2;10\n") == {("1", "10"), ("2", "10")}
 
 
-@pytest.mark.parametrize("first", ["guest,10", "0,1", "u900,i900", "ann@example.org,pen"])
+@pytest.mark.parametrize(
+    "first", ["guest,10", "0,1", "u900,i900", "NA,null", "ann@example.org,pen"]
+)
 def test_an_odd_first_pair_is_kept(read, first):
     assert tuple(first.split(",")) in read(first + "\n1,2\n1,3\n")
 
@@ -137,6 +139,8 @@ def test_flags_choose_columns_by_name_or_number(read):
         ("user,item,rating\na,x,1\nb,5\n", "line 3: 2 fields, expected 3"),
         ("a,x\nb, \n", "line 2: the item id is missing"),
         ("a,x\nb,\ufeff\n", "line 2: the item id is missing"),
+        ("1 10 3,5\n1 11 2,5\n", "--separator=comma or --separator=space"),
+        ("u,v\na,b\n", "--header"),
         ("Ann Lee\na,x\nb,x\n", "line 1: this is no pair"),
         ('user,item\na,"x\nb,y\nc,z\n', "line 2: a quote"),
         ('user,item,note\na,x,"big\nb,y,ok\nc,z,12"\n', "line 2: a quote"),

@@ -25,12 +25,12 @@ _THING = _names(
 )
 _FOLLOWER = _names(
     "follower truster trustor source src from user1 usera userfrom fromuser sourceuser "
-    "followeruser fromnode node1 subscriber requester sender fan"
+    "followeruser fromnode node1 subscriber requester sender fan userid1 uid1 id1"
 )
 _FRIEND = _names(
     "friend followee followed following follows trustee target dst dest destination to user2 "
     "userb userto touser targetuser frienduser followeduser followeeuser followinguser tonode "
-    "node2 neighbor neighbour contact addressee receiver"
+    "node2 neighbor neighbour contact addressee receiver userid2 uid2 id2"
 )
 _RATING = _names("rating ratings stars overall")
 _AMOUNT = _names("score weight value label count plays playcount clicks quantity")

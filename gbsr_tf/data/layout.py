@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from gbsr_tf.data.columns import Schema, is_column_name, is_unmistakable_header, names_both_ids
+from gbsr_tf.data.limits import MAX_COLUMNS
 from gbsr_tf.data.options import SEPARATORS
 from gbsr_tf.data.pairs import TextColumn, clean
 from gbsr_tf.errors import UserError
@@ -18,6 +19,9 @@ _HEADER_SEARCH_ROWS = 30
 _COMMENT = re.compile(r"[#%]+(\s|$)|sep=.$")
 # A column name may end in a short number, like col1. Hashes, dates and addresses do not fit.
 _COULD_BE_A_NAME = re.compile(r"[^\d@/]+\d{0,2}")
+_SOUNDS_LIKE_A_NAME = re.compile(r"user|item|(\b|_)id(\b|_)|^[uv]$", re.IGNORECASE)
+_NO_COLUMN_IS_CALLED = {"na", "nan", "null", "none"}
+_SPACES_THEN_A_DECIMAL_COMMA = re.compile(r"\S+ +\S+ +\d+,\d\d?\s*")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +81,7 @@ def _named_header(rows: Rows, schema: Schema) -> int | None:
         # Words of a title can be column names, but the rows below are then not as wide.
         fits = not below or any(len(each) >= _filled(row) for each in below)
         could_be_a_pair = not is_unmistakable_header(row) and _filled(row) in map(_filled, above)
-        if fits and not could_be_a_pair and names_both_ids(row, schema):
+        if fits and not could_be_a_pair and names_both_ids(row[:MAX_COLUMNS], schema):
             if found is None or (row != rows[found] and numbers[index - 1] == found):
                 found = numbers[index]
         elif len(row) > 1 and all(row[:2]) and any(_alike(row, each) for each in below):
@@ -118,6 +122,11 @@ def _choose_separator(label: str, splits: dict[str, Rows], lines: dict[int, str]
         )
     if fitting[0] == "\t":
         return "\t"
+    if " " in splits and all(map(_SPACES_THEN_A_DECIMAL_COMMA.fullmatch, lines.values())):
+        raise UserError(
+            f"{label} can be split in more than one way. "
+            "Pass --separator=comma or --separator=space."
+        )
     # A decimal comma or a list of tags stands after the ids, and leaves them whole.
     for separator in fitting:
         ids = "".join(cell for row in tables[separator] for cell in row[:2])
@@ -170,12 +179,18 @@ def starts_with_header(
         )
     if not all(_COULD_BE_A_NAME.fullmatch(first[i]) for i in ids):
         return False
+    if any(first[i].casefold() in _NO_COLUMN_IS_CALLED for i in ids):
+        return False
     names = sum(is_column_name(cell, schema) for cell in first)
     if names + len(words_over_numbers) > 1:
         return True
     if names or words_over_numbers:
         return None
-    if any(len(first[i]) == 1 or _shape(first[i]) in map(_shape, samples[i]) for i in ids):
+    if any(_shape(first[i]) in map(_shape, samples[i]) for i in ids):
+        return False
+    if below and all(_SOUNDS_LIKE_A_NAME.search(first[i]) for i in ids):
+        return None
+    if any(len(first[i]) == 1 for i in ids):
         return False
     # Two words that stand nowhere else are suspect only where other rows do share their ids.
     recurs = [np.bincount(column.codes)[column.codes] > 1 for column in ids.values()]

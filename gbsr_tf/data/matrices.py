@@ -113,6 +113,8 @@ def suspect_ids(ids: Collection[str], noun: str) -> list[str]:
     notes = []
     if rounded := next(filter(_ROUNDED_BY_A_SPREADSHEET.fullmatch, ids), None):
         notes.append(f"The {noun} id {rounded} looks rounded by a spreadsheet, which merges ids.")
+    if total := next((text for text in ("Total", "TOTAL", "Grand Total") if text in ids), None):
+        notes.append(f"{total!r} is among the {noun} ids. If it is a row of sums, remove that row.")
     spellings: dict[str, str] = {}
     for text in ids:
         plain = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0")

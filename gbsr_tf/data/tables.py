@@ -25,7 +25,8 @@ from gbsr_tf.data.text import open_text
 from gbsr_tf.errors import UserError
 
 _SAMPLE_LINES = 200
-_SAMPLE_LINE_LENGTH = 20_000
+# Below the field limit of `csv`, so that splitting the sample cannot fail.
+_SAMPLE_LINE_LENGTH = 100_000
 _FILLED = re.compile(r'[^\s,;|"\ufeff]')
 
 
