@@ -6,11 +6,13 @@ from typing import Any
 
 from gbsr_tf.catalog import BACKBONES, BENCHMARKS
 from gbsr_tf.config import SOURCES, Config, Method
+from gbsr_tf.data.options import InputOptions
 from gbsr_tf.errors import UserError
 from gbsr_tf.folders import FLAGS
 from gbsr_tf.settings import as_flag, parse_value
 
 _FIELDS = {field.name: field for field in dataclasses.fields(Config)}
+_FILE_OPTIONS = {field.name for field in dataclasses.fields(InputOptions)} - {"split_seed"}
 
 
 def resolve(**given: Any) -> Config:
@@ -26,7 +28,12 @@ def resolve(**given: Any) -> Config:
         raise UserError(f"--{files[0]} needs --interactions, your file of user, item pairs.")
     if not files:
         given.setdefault("dataset", "demo")
+        for name in given.keys() & _FILE_OPTIONS:
+            if given[name] != _FIELDS[name].default:
+                raise UserError(f"--{name} applies only to your own files; see --interactions.")
     elif "social" not in given:
+        if given.get("denoiser", "none") != "none":
+            raise UserError(f"--denoiser={given['denoiser']} needs --social, your file of links.")
         given.setdefault("backbone", "lightgcn")
     given.setdefault("preset", "paper")
 

@@ -65,6 +65,8 @@ class RunFolder:
     @contextlib.contextmanager
     def claimed(self, config: Config, data_hash: str) -> Iterator[None]:
         """Holds the folder for one run, against other processes and other identities."""
+        if self.path.is_file():
+            raise UserError(f"--run_dir must be a folder, and {self.path} is a file.")
         self.path.mkdir(parents=True, exist_ok=True)
         has_files = any(not entry.name.startswith(".") for entry in self.path.iterdir())
         if has_files and not self._manifest.exists():

@@ -1,0 +1,88 @@
+import dataclasses
+from pathlib import Path
+
+import pytest
+from support import ROOT, run_process
+
+from gbsr_tf.cli.flags import parse
+from gbsr_tf.config import Config
+from gbsr_tf.presets import differences_from_paper, read_flagfile, resolve
+
+
+def config_of(*arguments):
+    return resolve(**parse(arguments, Config, ""))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "beta", "sigma2"),
+    [("douban_book", 40, 2.5), ("yelp", 2, 0.25), ("epinions", 3, 0.25)],
+)
+def test_a_benchmark_alone_runs_the_papers_settings(dataset, beta, sigma2):
+    c = config_of(f"--dataset={dataset}")
+    assert (c.beta, c.sigma2, c.epsilon, c.temperature) == (beta, sigma2, 0.5, 0.2)
+    assert (c.dim, c.layers, c.l2, c.learning_rate, c.batch_size) == (64, 3, 1e-4, 1e-3, 2048)
+    assert (c.backbone, c.denoiser, c.init_std) == ("lightgcn_s", "gbsr", 0.01)
+    assert differences_from_paper(c) == []
+
+
+def test_given_flags_win_even_when_they_equal_a_default():
+    config = config_of("--beta=2.0", "--dataset=douban_book", "--notrain_scorer", "--top_k=5,1")
+    assert (config.beta, config.sigma2, config.top_k) == (2, 2.5, (1, 5))
+    assert differences_from_paper(config) == ["--beta=2.0", "--notrain_scorer"]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "flags").glob("*.flags")), ids=lambda p: p.stem)
+def test_absl_and_the_presets_read_a_flagfile_alike(path):
+    assert parse([f"--flagfile={path}"], Config, "") == read_flagfile(path.stem)
+
+
+def test_a_backbone_without_links_has_no_denoiser():
+    assert config_of("--backbone=lightgcn").denoiser == "none"
+    assert config_of("--interactions=x").backbone == "lightgcn"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--betta=2", "Did you mean: beta"),
+        ("--dataset=yelpp", "douban_book, yelp, epinions"),
+        ("--dataset=../x", "--dataset must be one of"),
+        ("--beta=-1", "--beta must be at least 0"),
+        ("--beta=nan", "--beta must be"),
+        ("--beta=inf", "--beta must be"),
+        ("--sigma2=0,25", "--sigma2 must be a number"),
+        ("--layers=2.5", "--layers must be a whole number"),
+        ("--top_k=10,x", "--top_k must be a whole number"),
+        ("--top_k=0", "--top_k must be at least 1"),
+        ("--train_scorer=maybe", "train_scorer"),
+        ("--run_dir=", "--run_dir is empty"),
+        ("--beta", "Missing value"),
+        ("--beta=1 yelp", "Unexpected argument 'yelp'"),
+        ("recomend", "Unknown command"),
+        ("--flagfile=absent.flags", "absent.flags"),
+        ("--backbone=lightgcn --denoiser=gbsr", "reads no links"),
+        ("--batch_size=100000", "HSIC"),
+        ("--dataset=yelp --interactions=x.csv", "not both"),
+        ("--social=x.csv", "needs --interactions"),
+        ("--interactions=x.csv --backbone=lightgcn_s", "needs --social"),
+        ("--interactions=x.csv --denoiser=gbsr", "needs --social"),
+        ("--dataset=yelp --min_rating=3", "your own files"),
+        ("--interactions=absent.csv", "absent.csv"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(gbsr, arguments, cause):
+    out, err = gbsr(*arguments.split(), status=2)
+    assert cause in err
+    assert (out, err.count("\n")) == ("", 1)
+    assert not Path("runs").exists()
+
+
+def test_help_names_every_flag_and_needs_no_tensorflow():
+    helped, refused = (
+        run_process(flag, env={"PYTHONPROFILEIMPORTTIME": "1"}) for flag in ("--help", "--dim=0")
+    )
+    assert (helped.returncode, refused.returncode) == (0, 2)
+    assert all(field.name in helped.stdout for field in dataclasses.fields(Config))
+    for done in (helped, refused):
+        assert "absl.flags" in done.stderr
+        assert "tensorflow" not in done.stderr

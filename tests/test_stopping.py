@@ -1,0 +1,52 @@
+import pytest
+
+from gbsr_tf.config import Config
+from gbsr_tf.training.stopping import StoppingRule, best_epoch
+
+
+def play(score, steps_per_epoch, popularity=0.03, **settings):
+    """Returns (reason, last epoch, best epoch) of a run whose score is a function of its steps."""
+    rule, history = StoppingRule(Config(**settings), popularity), []
+    while not (reason := rule.reason(history)):
+        steps = (len(history) + 1) * steps_per_epoch
+        history.append({"epoch": len(history) + 1, "steps": steps, "seconds": 30})
+        if score:
+            history[-1]["val_ndcg@20"] = score(steps)
+    return reason, len(history), best_epoch(history)
+
+
+@pytest.mark.parametrize("steps_per_epoch", [5, 171, 2000])
+@pytest.mark.parametrize(("level", "length"), [(0.04, 4000), (0.031, 12_000)])
+def test_a_sagging_plateau_never_ends_a_run(steps_per_epoch, level, length):
+    def score(steps):
+        return level - steps * 1e-8 if steps < length else 0.07 - abs(steps - 14_000) * 1e-7
+
+    reason, _, best = play(score, steps_per_epoch, epochs=10_000)
+    assert reason == "converged"
+    assert best == round(14_000 / steps_per_epoch)
+
+
+def peak_at(step):
+    return lambda steps: 0.5 - abs(steps - step) * 1e-6
+
+
+def test_patience_is_the_longer_of_11_epochs_and_300_steps():
+    assert play(peak_at(6000), 200) == ("converged", 41, 30)
+    assert play(peak_at(6000), 10) == ("converged", 630, 600)
+
+
+def test_the_authors_rule_waits_for_epoch_50():
+    assert play(peak_at(6000), 200, select_on="test") == ("converged", 51, 30)
+
+
+def test_a_score_that_never_moves_ends_the_run_and_ties_go_to_the_last():
+    assert play(lambda steps: 0.5, 500) == ("converged", 12, 12)
+
+
+def test_limits():
+    assert play(peak_at(6000), 200, epochs=7) == ("epochs", 7, 7)
+    assert play(peak_at(6000), 200, max_minutes=1.2) == ("max_minutes", 3, 3)
+
+
+def test_with_nothing_to_score_the_steps_are_fixed():
+    assert play(None, 2, popularity=None, learning_rate=0.05) == ("fixed_steps", 50, 50)
