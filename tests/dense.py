@@ -25,7 +25,7 @@ def hsic(x, y, sigma2, m=None):
 
 
 def propagate(config, e0, interactions, social, gates):
-    users, items = interactions.shape
+    items = interactions.shape[1]
     full = np.block([[social, interactions], [interactions.T, np.zeros((items, items))]])
     scale = np.maximum(full.sum(1), 1) ** -0.5
     full = scale[:, None] * full * scale

@@ -1,0 +1,63 @@
+"""Times one thing in a fresh process, so that its peak memory is its own."""
+
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
+
+from gbsr_tf.config import Config
+from gbsr_tf.data.dataset import Matrix
+from gbsr_tf.data.sampling import TripleSampler
+from gbsr_tf.runtime import prepare_tensorflow
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_gb: float
+
+
+def in_fresh_process(measure: Callable[..., Cost], *arguments: Any) -> Cost:
+    prepare_tensorflow()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
+def step_cost(config: Config, pairs: Matrix, links: Matrix, repeats: int) -> Cost:
+    """One `train_step`."""
+    import tensorflow as tf
+
+    from gbsr_tf.graph import Graph
+    from gbsr_tf.model import GBSR
+
+    model = GBSR(config, *pairs.shape)
+    model.compile(Graph(pairs, links))
+    batches = TripleSampler(pairs, config.batch_size, config.seed).batches(1)
+    step = tf.function(model.train_step, input_signature=[tf.TensorSpec([3, None], tf.int32)])
+    return _median_cost(lambda: step(next(batches)), repeats)
+
+
+def yardstick_cost(pairs: Matrix, links: Matrix, repeats: int) -> Cost:
+    """One `tf.sparse.sparse_dense_matmul` of the whole adjacency matrix with 64 columns."""
+    import numpy as np
+    import tensorflow as tf
+    from scipy import sparse
+
+    full = sparse.block_array([[links, pairs], [pairs.T, None]], format="csr").tocoo()
+    matrix = tf.SparseTensor(np.stack(full.coords, axis=1), full.data, full.shape)
+    columns = tf.random.normal([full.shape[1], 64])
+    return _median_cost(lambda: tf.sparse.sparse_dense_matmul(matrix, columns), repeats)
+
+
+def _median_cost(action: Callable[[], object], repeats: int) -> Cost:
+    seconds = []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        action()
+        seconds.append(time.perf_counter() - start)
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return Cost(statistics.median(seconds[1:]), peak)  # The first call also traces.
