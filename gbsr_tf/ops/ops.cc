@@ -31,10 +31,12 @@ const float* Floats(const Tensor& tensor) { return tensor.flat<float>().data(); 
 // Returns the entries of a vector, having checked that all lie in [lowest, end).
 const int32_t* Indices(const Tensor& tensor, int32_t lowest, int64_t end) {
   Require(tensor.dims() == 1, "indices must be a vector");
-  const auto entries = Eigen::ArrayXi::Map(tensor.flat<int32_t>().data(), tensor.NumElements());
-  Require(entries.size() == 0 || (entries.minCoeff() >= lowest && entries.maxCoeff() < end),
-          "an index is out of range");
-  return entries.data();
+  const int32_t* entries = tensor.flat<int32_t>().data();
+  const int64_t size = tensor.NumElements();
+  uint32_t highest = 0;  // Unsigned, so that an entry below `lowest` is the highest.
+  for (int64_t e = 0; e < size; ++e) highest = std::max(highest, uint32_t(entries[e]) - lowest);
+  Require(size == 0 || highest < end - lowest, "an index is out of range");
+  return entries;
 }
 
 struct Dense {

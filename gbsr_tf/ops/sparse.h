@@ -19,7 +19,7 @@ struct Row {
 // Returns a tile of x[column e], and asks for a later one: waiting for memory is the main cost.
 template <typename T>
 inline auto Fetch(const T& tile, const float* x, int64_t dim, const Row& row, int e) {
-  constexpr int kAhead = 12, kCacheLine = 64;
+  constexpr int kAhead = 20, kCacheLine = 64;
   if (e + kAhead < row.readable) {
     const char* later = reinterpret_cast<const char*>(x + row.columns[e + kAhead] * dim);
     for (size_t at = 0; at < sizeof(T); at += kCacheLine) __builtin_prefetch(later + at);
