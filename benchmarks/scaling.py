@@ -19,7 +19,9 @@ def cost_at(scale: int) -> Cost:
         appeal = rng.lognormal(0, 1.2, nodes)
         return rng.choice(nodes, shape, p=appeal / appeal.sum())
 
-    pairs = pair_matrix(draw(users, (scale * PAIRS,)), draw(items, (scale * PAIRS,)), (users, items))
+    pairs = pair_matrix(
+        draw(users, (scale * PAIRS,)), draw(items, (scale * PAIRS,)), (users, items)
+    )
     ends = draw(users, (2, scale * FRIENDSHIPS))
     links = pair_matrix(ends.ravel(), ends[::-1].ravel(), (users, users))
     return step_cost(Config(kernels="compiled"), pairs, links, repeats=70 // scale)

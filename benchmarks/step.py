@@ -22,7 +22,9 @@ def main() -> None:
     print(data.name, hardware())
     print("| | Seconds | Yardsticks | Peak GB |\n|---|---|---|---|")
     for name, (seconds, peak) in costs.items():
-        print(f"| {name} | {seconds:.3f} | {seconds / costs['yardstick'].seconds:.2f} | {peak:.2f} |")
+        print(
+            f"| {name} | {seconds:.3f} | {seconds / costs['yardstick'].seconds:.2f} | {peak:.2f} |"
+        )
 
 
 if __name__ == "__main__":

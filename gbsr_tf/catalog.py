@@ -28,6 +28,7 @@ BACKBONES = {
 
 DENOISERS = {
     "gbsr": DenoiserEntry(gate="gbsr_tf.denoisers.gate:EdgeGate"),
+    "evidence": DenoiserEntry(weigher="gbsr_tf.denoisers.evidence:weigh_links"),
     "none": DenoiserEntry(),
 }
 

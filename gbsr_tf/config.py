@@ -42,6 +42,40 @@ class Method:
     learning_rate: float = setting(1e-3, "Adam's learning rate.", at_least=1e-8)
     batch_size: int = setting(2048, "Training pairs per step.", at_least=1, at_most=2**20)
 
+    # Beyond the paper. flags/tuned.flags turns these on.
+    loss: str = setting(
+        "bpr",
+        "The paper's BPR on dot products, or a softmax on cosines over the batch's items.",
+        choices=("bpr", "softmax"),
+    )
+    softmax_temperature: float = setting(0.25, "Divides the softmax's cosines.", at_least=0.001)
+    softmax_block: int = setting(
+        1024,
+        "The batch is cut into softmaxes of at most this many pairs.",
+        at_least=2,
+        at_most=8192,
+    )
+    readout: str = setting(
+        "mean",
+        "The mean of layers 0 to L (Eq. 19), or the sum of layers 1 to L.",
+        choices=("mean", "neighbours"),
+    )
+    momentum: float = setting(0.9, "Adam's β₁.", at_least=0, below=1)
+    weight_decay: float = setting(0.0, "Decoupled weight decay, as in AdamW.", at_least=0)
+    popularity_weight: tuple[float, ...] = setting(
+        (0.0,),
+        "Weight of ln(1 + an item's count) in the score. Validation picks from a list.",
+        at_least=0,
+        at_most=1000,
+    )
+    spectral_weight: tuple[float, ...] = setting(
+        (0.0,),
+        "Weight of a low-rank item-to-item score. Validation picks from a list.",
+        at_least=0,
+        at_most=1000,
+    )
+    spectral_rank: int = setting(256, "The rank of that score.", at_least=1, at_most=4096)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(InputOptions, Method):
@@ -64,9 +98,21 @@ class Config(InputOptions, Method):
         None, "Your pairs to score on. Default: see --test_fraction.", identity=False
     )
     preset: str = setting(
-        "paper", "The settings to start from.", choices=("paper",), identity=False
+        "paper",
+        "The settings to start from: the paper's method, which is the default for --dataset, or "
+        "our recipe, which is the default for your own files.",
+        choices=("paper", "tuned"),
+        identity=False,
     )
-    seed: int = setting(0, "Seed of the weights, batches and gates.", at_least=0, below=2**31)
+    seed: int = setting(
+        0, "Seed of the weights, batches, gates and fake links.", at_least=0, below=2**31
+    )
+    fake_links: float = setting(
+        0.0,
+        "Plant this many random links per real one, and report how well they are found.",
+        at_least=0,
+        at_most=10,
+    )
     select_on: str = setting(
         "validation",
         "The pairs that choose the epoch. The authors use test, which flatters the result.",
@@ -102,6 +148,10 @@ class Config(InputOptions, Method):
             raise UserError(
                 f"--backbone={self.backbone} reads no links, so --denoiser={self.denoiser} has "
                 "nothing to weigh. Use --denoiser=none."
+            )
+        if self.fake_links and not BACKBONES[self.backbone].reads_links:
+            raise UserError(
+                f"--backbone={self.backbone} reads no links, so leave out --fake_links."
             )
         if self.uses_hsic and self.batch_size > MAX_HSIC_BATCH:
             raise UserError(

@@ -10,6 +10,24 @@ def bpr(users: tf.Tensor, positives: tf.Tensor, negatives: tf.Tensor) -> tf.Tens
     return tf.reduce_mean(tf.nn.softplus(-tf.reduce_sum(users * (positives - negatives), axis=1)))
 
 
+def in_batch_softmax(
+    users: tf.Tensor, items: tf.Tensor, temperature: float, block: int, kernels: Kernels
+) -> tf.Tensor:
+    """Mean of −log softmax_j(cos(e_a, e_j) / temperature)[i], from two [m, width] tensors.
+
+    Not the paper's. j runs over the items of one of the equal blocks that the batch is cut into.
+    Where they do not come out even, the batch's first pairs fill the last block.
+    """
+    m = tf.shape(users)[0]
+    blocks = (m + block - 1) // block
+    size = (m + blocks - 1) // blocks
+    members = tf.reshape(tf.range(blocks * size) % m, [blocks, size])
+    users = tf.gather(unit_rows(users) / temperature, members)
+    items = tf.gather(unit_rows(items), members)
+    total = kernels.log_partition(users, items) - tf.reduce_sum(users * items)
+    return total / tf.cast(blocks * size, tf.float32)
+
+
 def l2(embeddings: tf.Tensor, nodes: tf.Tensor, m: tf.Tensor) -> tf.Tensor:
     """Σ ‖e⁰‖² / 2m over the batch's nodes (Eq. 20)."""
     # The reshape makes the gather's gradient dense. Added to a dense one, a sparse gradient is

@@ -39,9 +39,14 @@ class GBSR(keras.Model):
 
     def compile(self, graph: Graph, optimizer: keras.Optimizer | None = None) -> None:
         """Sets the graph to train on. The optimizer defaults to the paper's Adam."""
-        self.training_graph = graph
+        self.training_graph, config = graph, self.config
         # Gradients start near 1e-7, so Keras's default epsilon would change the run.
-        optimizer = optimizer or FusedAdam(self.config.learning_rate, epsilon=1e-8)
+        optimizer = optimizer or FusedAdam(
+            config.learning_rate,
+            config.momentum,
+            epsilon=1e-8,
+            weight_decay=config.weight_decay or None,
+        )
         optimizer.build(self.trainable_variables)
         super().compile(optimizer=optimizer, jit_compile=False)  # XLA has no sparse product.
 
@@ -49,7 +54,8 @@ class GBSR(keras.Model):
         """Algorithm 1, lines 5 to 11."""
         config, graph, encode = self.config, self.training_graph, self.backbone.encode
         users, positives, negatives = batch[0], batch[1] + self.users, batch[2] + self.users
-        m, triples = tf.size(users), tf.concat([users, positives, negatives], 0)
+        ranked = [users, positives, negatives] if config.loss == "bpr" else [users, positives]
+        m, nodes = tf.size(users), tf.concat(ranked, 0)
         sides = self._hsic_sides(users, positives)
         sizes = [tf.size(side) for side in sides]
 
@@ -60,11 +66,11 @@ class GBSR(keras.Model):
             if self.gate is not None:
                 gates = self.gate.sample(e0, graph.links, self.optimizer.iterations)
             # Lines 7 and 9: E′ on S′, and the recommendation loss.
-            denoised = encode(e0, graph, gates, tf.concat([triples, *sides], 0), training=True)
-            e_a, e_i, e_j, *denoised_sides = tf.split(denoised, [m, m, m, *sizes])
-            terms = {"ranking": losses.bpr(e_a, e_i, e_j)}
+            denoised = encode(e0, graph, gates, tf.concat([nodes, *sides], 0), training=True)
+            vectors, *denoised_sides = tf.split(denoised, [tf.size(nodes), *sizes])
+            terms = {"ranking": self._ranking_loss(*tf.split(vectors, len(ranked)))}
             if config.l2:
-                terms["l2"] = config.l2 * losses.l2(e0, triples, m)
+                terms["l2"] = config.l2 * losses.l2(e0, nodes, m)
             # Lines 8 and 10: E on S, and the bottleneck between E and E′.
             if sides:
                 original = encode(e0, graph, None, tf.concat(sides, 0), training=True)
@@ -78,6 +84,14 @@ class GBSR(keras.Model):
         # Line 11.
         self.optimizer.apply(tape.gradient(terms["loss"], self.trainable_variables))
         return {mean.name: mean(terms[mean.name]) for mean in self.means}
+
+    def _ranking_loss(self, users: tf.Tensor, *items: tf.Tensor) -> tf.Tensor:
+        config = self.config
+        if config.loss == "bpr":
+            return losses.bpr(users, *items)
+        return losses.in_batch_softmax(
+            users, items[0], config.softmax_temperature, config.softmax_block, self.kernels
+        )
 
     def _hsic_sides(self, users: tf.Tensor, positives: tf.Tensor) -> list[tf.Tensor]:
         """Returns the distinct nodes of each HSIC term: users and, as released, items."""

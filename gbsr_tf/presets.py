@@ -35,7 +35,7 @@ def resolve(**given: Any) -> Config:
         if given.get("denoiser", "none") != "none":
             raise UserError(f"--denoiser={given['denoiser']} needs --social, your file of links.")
         given.setdefault("backbone", "lightgcn")
-    given.setdefault("preset", "paper")
+    given.setdefault("preset", "tuned" if files else "paper")
 
     # A name is checked before it becomes part of a path.
     names = {name: given.get(name) for name in ("dataset", "preset", "backbone") if name in given}

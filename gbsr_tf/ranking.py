@@ -13,10 +13,15 @@ _BLOCK_SCORES = 2**23  # Scores held at once: 32 MB.
 
 @dataclasses.dataclass(frozen=True)
 class Vectors:
-    """Final vectors, [users, width] and [items, width]. A score is their dot product."""
+    """Final vectors, [users, width] and [items, width]. A score is their dot product.
+
+    `parts`, [parts, 2], cuts the width into runs of coordinates. It gives the width of each, and
+    the length that a user's run is scaled to, or 0 if it is not scaled.
+    """
 
     users: np.ndarray
     items: np.ndarray
+    parts: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 2)))
 
     def padded(self, shape: tuple[int, int]) -> Self:
         """Appends zero vectors for the ids that training never saw."""
@@ -30,6 +35,10 @@ class Vectors:
         """Returns these items with one user: the mean of `friends` plus the mean of `items`."""
         groups = self.users[friends], self.items[items]
         vector = np.sum([group.mean(axis=0) for group in groups if len(group)], axis=0)
+        pieces = np.split(vector, np.cumsum(self.parts[:, 0], dtype=int))
+        for piece, length in zip(pieces, self.parts[:, 1], strict=False):
+            if length and piece.any():
+                piece *= length / np.linalg.norm(piece)
         return dataclasses.replace(self, users=vector[None])
 
 

@@ -57,7 +57,7 @@ class Serving:
             ids = json.loads(path.read_bytes())
             users, items = ids["users"], ids["items"]
         with reading(folder / "arrays.npz", cure) as path, np.load(path) as arrays:
-            vectors = Vectors(**{f.name: arrays[f.name][()] for f in dataclasses.fields(Vectors)})
+            vectors = Vectors(**{f.name: arrays[f.name] for f in dataclasses.fields(Vectors)})
             indices = arrays["known_indices"]
             entries = (np.ones(len(indices), np.float32), indices, arrays["known_indptr"])
             known = Matrix(entries, shape=(len(users), len(items)))

@@ -1,5 +1,7 @@
 """The objective in dense float64 NumPy, written from the paper's equations."""
 
+import math
+
 import numpy as np
 
 
@@ -31,7 +33,7 @@ def propagate(config, e0, interactions, social, gates):
     full = scale[:, None] * full * scale
     full[np.nonzero(social)] *= gates
     layers = [np.linalg.matrix_power(full, power) @ e0 for power in range(config.layers + 1)]
-    return np.mean(layers, axis=0)
+    return np.mean(layers, axis=0) if config.readout == "mean" else sum(layers[1:])
 
 
 def logits(weights, social):
@@ -41,6 +43,15 @@ def logits(weights, social):
     return (hidden @ output_kernel + output_bias)[:, 0]
 
 
+def softmax_loss(users, items, config):
+    blocks = math.ceil(len(users) / config.softmax_block)
+    terms = []
+    for members in np.resize(np.arange(len(users)), (blocks, math.ceil(len(users) / blocks))):
+        odds = np.exp(unit(users[members]) @ unit(items[members]).T / config.softmax_temperature)
+        terms.append(-np.log(odds.diagonal() / odds.sum(axis=1)))
+    return np.mean(terms)
+
+
 def loss(config, weights, interactions, social, delta, batch):
     e0, m = weights[0], batch.shape[1]
     a, i, j = batch[0], batch[1] + len(social), batch[2] + len(social)
@@ -48,8 +59,12 @@ def loss(config, weights, interactions, social, delta, batch):
     gates = 1 / (1 + np.exp(-noisy / config.temperature)) + config.epsilon
     denoised = propagate(config, e0, interactions, social, gates)
     original = propagate(config, e0, interactions, social, 1)
-    total = np.mean(np.log1p(np.exp(-(denoised[a] * (denoised[i] - denoised[j])).sum(1))))
-    total += config.l2 * sum((e0[nodes] ** 2).sum() for nodes in (a, i, j)) / (2 * m)
+    if config.loss == "bpr":
+        total = np.mean(np.log1p(np.exp(-(denoised[a] * (denoised[i] - denoised[j])).sum(1))))
+    else:
+        total = softmax_loss(denoised[a], denoised[i], config)
+    used = (a, i, j) if config.loss == "bpr" else (a, i)
+    total += config.l2 * sum((e0[nodes] ** 2).sum() for nodes in used) / (2 * m)
     released = config.hsic == "released"
     for nodes in map(np.unique, (a, i) if released else (a,)):
         scale = m if released else None

@@ -12,6 +12,7 @@ from gbsr_tf.data.fake_links import auc, plant_fake_links
 from gbsr_tf.denoisers import link_classifier, row_overlap, user_positions
 from gbsr_tf.denoisers.evidence import random_share, to_confidence, weigh_links
 from gbsr_tf.denoisers.link_features import pair_features
+from gbsr_tf.linalg import leading_components
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 seeds = st.integers(0, 10_000)
@@ -64,7 +65,7 @@ def test_leading_components_match_an_exact_svd():
     rng = np.random.default_rng(0)
     dense = rng.standard_normal((90, 70)) * np.where(np.arange(70) < 8, 1, 0.1)
     u, s, _ = np.linalg.svd(dense, full_matrices=False)
-    found = user_positions.leading_components(Matrix(dense.astype(np.float32)), rng)
+    found = leading_components(Matrix(dense.astype(np.float32)), user_positions.RANK, rng)
     np.testing.assert_allclose(abs(found[:, :8]), abs(u * s)[:, :8], atol=1e-2)
 
 

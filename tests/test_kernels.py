@@ -107,6 +107,20 @@ def test_kernel_dependence_agrees(seed, n, dim, sigma2):
     )
 
 
+@settings(max_examples=25)
+@given(
+    seeds,
+    st.integers(1, 3),
+    st.sampled_from([1, 2, 47, 48, 49, 150]),
+    dims,
+    st.sampled_from([0.1, 3]),
+)
+def test_the_log_partition_agrees(seed, groups, n, dim, scale):
+    rng = np.random.default_rng(seed)
+    x, y = (scale * normal(rng, groups, n, dim) for _ in range(2))
+    assert_paths_agree(lambda kernels, x, y: kernels.log_partition(x, y), x, y)
+
+
 def test_a_matrix_without_entries_gives_zeros():
     empty, x = SparseMatrix.from_scipy(Matrix((3, 3))), tf.ones([3, 5])
     assert not compiled.propagate([empty], x).numpy().any()
@@ -125,6 +139,7 @@ def digest_of_every_op():
     results.append(op.gbsr_edge_mlp(a.indptr, a.indices, x, y, x[0]))
     results.append(op.gbsr_edge_mlp_gradient(a.indptr, a.indices, x, y, a.values))
     results += op.gbsr_kernel_dependence(x, y, 0.25, [1.0, 1e-6, -1e-3])
+    results += op.gbsr_log_partition(*(tf.reshape(z, [6, 150, 77]) for z in (x, y)))
     return hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in results)).hexdigest()
 
 
@@ -151,6 +166,7 @@ VALID = {
     "edge_dot": EDGES | {"slots": [0, -1]},
     "edge_mlp": EDGES | {"weights": X[0]},
     "edge_mlp_gradient": EDGES | {"upstream": [1.0, 1.0]},
+    "log_partition": {"x": X[None], "y": X[None]},
     "take": {"values": [1.0], "order": [0]},
     "kernel_dependence": {"x": X, "y": X, "sigma2": 1.0, "weights": X[0]},
 }
@@ -176,6 +192,7 @@ VALID = {
         ("edge_mlp", {"weights": [1.0]}, "one weight"),
         ("edge_mlp_gradient", {"upstream": [1.0]}, "one value"),
         ("edge_mlp_gradient", {"left": X[:1]}, "one row per"),
+        ("log_partition", {"y": X[None, :1]}, "same shape"),
         ("take", {"order": [1]}, "out of range"),
         ("kernel_dependence", {"y": X[:1]}, "same shape"),
         ("kernel_dependence", {"weights": [1.0]}, "3 weights"),

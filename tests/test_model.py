@@ -81,7 +81,17 @@ def test_a_step_is_the_authors(golden, kernels):
     close(gradient, golden.stacked("user_gradient", "item_gradient"))
 
 
-@pytest.mark.parametrize("settings", [{}, {"hsic": "paper"}, {"beta": 0, "layers": 1}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"hsic": "paper"},
+        {"beta": 0, "layers": 1},
+        {"loss": "softmax", "softmax_block": 4, "readout": "neighbours"},
+        {"loss": "softmax", "softmax_block": 7, "beta": 0},
+    ],
+    ids=str,
+)
 def test_every_gradient_matches_finite_differences_on_both_paths(golden, settings):
     (plain, terms), (fast, fast_terms) = (
         golden.step(kernels=kernels, **settings) for kernels in ("tf", "compiled")

@@ -31,7 +31,7 @@ def recommended(gbsr, *arguments):
     return [(row["user"], row["item"]) for row in csv_rows(gbsr("recommend", *arguments).out)]
 
 
-@pytest.mark.parametrize("preset", ["paper"])
+@pytest.mark.parametrize("preset", ["paper", "tuned"])
 def test_a_user_with_every_item_trains_nothing_and_gets_nothing(gbsr, preset):
     files = own_files("a,x a,y b,x", "a,b")
     out, err = gbsr(*files, f"--preset={preset}", "--test_fraction=0", "--learning_rate=0.2")
@@ -46,7 +46,7 @@ def test_a_short_list_is_not_padded(gbsr):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("preset", ["paper"])
+@pytest.mark.parametrize("preset", ["paper", "tuned"])
 def test_ids_without_any_edge_are_scored_and_finite(gbsr, preset, kernels):
     files = own_files("a,x a,y b,y b,z", "a,b")
     extra = write_pairs("v.csv", "a,w alone,x"), write_pairs("t.csv", "a,z b,new stranger,x")

@@ -18,5 +18,8 @@ class LightGCN(Backbone):
         training: bool = False,
     ) -> tf.Tensor:
         adjacency = [graph.social.scaled(social_weights), graph.interactions]
-        readout = [1 / (self.config.layers + 1)] * (self.config.layers + 1)
+        layers = self.config.layers
+        readout = [1 / (layers + 1)] * (layers + 1)
+        if self.config.readout == "neighbours":
+            readout = [0.0] + [1.0] * layers
         return self.kernels.propagate(adjacency, embeddings, readout, rows)

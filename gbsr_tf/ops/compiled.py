@@ -94,13 +94,23 @@ def edge_mlp(
 
 
 def kernel_dependence(x: tf.Tensor, y: tf.Tensor, sigma2: float, weights: tf.Tensor) -> tf.Tensor:
-    @tf.custom_gradient
-    def dependence(x: tf.Tensor, y: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        value, dx, dy = library().gbsr_kernel_dependence(x, y, sigma2, weights)
-        slopes = [tf.ensure_shape(slope, x.shape) for slope in (dx, dy)]
-        return tf.ensure_shape(value, []), lambda upstream: [upstream * slope for slope in slopes]
+    return _total(lambda x, y: library().gbsr_kernel_dependence(x, y, sigma2, weights), x, y)
 
-    return dependence(x, y)
+
+def log_partition(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    return _total(library().gbsr_log_partition, x, y)
+
+
+def _total(op: Callable, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    """Sums the values of an op that returns that sum's gradients along with them."""
+
+    @tf.custom_gradient
+    def total(x: tf.Tensor, y: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        values, dx, dy = op(x, y)
+        slopes = [tf.ensure_shape(slope, x.shape) for slope in (dx, dy)]
+        return tf.reduce_sum(values), lambda upstream: [upstream * slope for slope in slopes]
+
+    return total(x, y)
 
 
 def _product(

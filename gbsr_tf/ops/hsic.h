@@ -2,64 +2,27 @@
 // K and L are symmetric, so only the blocks on and above the diagonal are made.
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <vector>
 
-#include "Eigen/Core"
-#include "simd.h"
+#include "blocks.h"
 
 namespace gbsr {
 
-constexpr int kBlock = 48;  // Divisible by every register tile below; four blocks fit in L1.
-constexpr int kStrip = 2 * kLanes <= 16 ? 2 * kLanes : kLanes;
-
-// out[kBlock, width] += left[kBlock, depth] · right[depth, width], all row-major, or with
-// kTransposed `left` given as [depth, kBlock]. kStrip divides `width`.
-template <bool kTransposed>
-void BlockProduct(const float* left, const float* right, int64_t depth, int64_t width, float* out) {
-  constexpr int kRows = kStrip == kLanes ? 12 : 6;
-  using Strip = Tile<kStrip / kLanes>;
-  for (int64_t at = 0; at < width; at += kStrip) {
-    for (int top = 0; top < kBlock; top += kRows) {
-      Strip sums[kRows];
-      for (int64_t k = 0; k < depth; ++k) {
-        const Vec* source = Strip::At(right + k * width + at);
-#pragma GCC unroll 12
-        for (int r = 0; r < kRows; ++r) {
-          const float factor = left[kTransposed ? k * kBlock + top + r : (top + r) * depth + k];
-          for (int t = 0; t < Strip::size; ++t) sums[r].part[t] += factor * source[t];
-        }
-      }
-#pragma GCC unroll 12
-      for (int r = 0; r < kRows; ++r) {
-        Vec* target = Strip::At(out + (top + r) * width + at);
-        for (int t = 0; t < Strip::size; ++t) target[t] += sums[r].part[t];
-      }
-    }
-  }
-}
-
 class Hsic {
  public:
-  using Matrix = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   using Block = Eigen::Array<float, kBlock, kBlock, Eigen::RowMajor>;
 
-  static int64_t BlockCount(int64_t n) { return (n + kBlock - 1) / kBlock; }
   static int64_t ScratchSize(int64_t n) {
     return BlockCount(n) * (BlockCount(n) + 1) * kBlock * kBlock;
   }
 
   Hsic(std::array<const float*, 2> points, int64_t n, int64_t dim, float sigma2,
        const float* weights, float* scratch)
-      : n_(n), dim_(dim), width_((dim + kStrip - 1) / kStrip * kStrip), blocks_(BlockCount(n)),
+      : points_{Padded(points[0], n, dim), Padded(points[1], n, dim)},
+        n_(n), dim_(dim), width_(points_[0].cols()), blocks_(BlockCount(n)),
         scale_(1 / sigma2), a_(weights[0]), b_(weights[1]), c_(weights[2]), scratch_(scratch),
         overlaps_(Eigen::ArrayXd::Zero(blocks_)) {
-    for (int side : {0, 1}) {
-      points_[side] = Matrix::Zero(blocks_ * kBlock, width_);
-      points_[side].topLeftCorner(n, dim) = Matrix::Map(points[side], n, dim);
-      partial_sums_[side].resize(blocks_, blocks_ * kBlock);
-    }
+    for (Matrix& sums : partial_sums_) sums.resize(blocks_, blocks_ * kBlock);
   }
 
   // First, for every j: the blocks (i ≤ j, j) of K and L, and their share of each sum.
@@ -127,12 +90,13 @@ class Hsic {
     return Block::Map(scratch_ + (j * (j + 1) + 2 * i + side) * kBlock * kBlock);
   }
 
+  const Matrix points_[2];
   const int64_t n_, dim_, width_, blocks_;
   const float scale_;
   const double a_, b_, c_;
   float* const scratch_;
   Eigen::ArrayXd overlaps_;
-  Matrix points_[2], partial_sums_[2];
+  Matrix partial_sums_[2];
   Eigen::ArrayXf offsets_[2];
 };
 

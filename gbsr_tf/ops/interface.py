@@ -1,4 +1,4 @@
-"""The three operations that cost a step its time, and the sparse matrix they work on."""
+"""The operations that cost a step its time, and the sparse matrix they work on."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ class SparseMatrix:
 
 
 class Kernels(Protocol):
-    """Implemented by the modules `reference` and `compiled`. All three have gradients."""
+    """Implemented by the modules `reference` and `compiled`. All have gradients."""
 
     NAME: str
 
@@ -94,3 +94,6 @@ class Kernels(Protocol):
 
         K = exp((xxᵀ − 1)/σ²) for x of [n, dim], and L is the same of y.
         """
+
+    def log_partition(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        """Returns Σ_g Σ_i log Σ_j exp⟨x[g, i], y[g, j]⟩, from two [groups, n, dim] tensors."""

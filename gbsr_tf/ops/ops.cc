@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "hsic.h"
+#include "softmax.h"
 #include "sparse.h"
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op_kernel.h"
@@ -209,11 +210,24 @@ void KernelDependence(OpKernelContext* context) {
   Tensor scratch;
   Require(context->allocate_temp(tensorflow::DT_FLOAT, {Hsic::ScratchSize(x.rows)}, &scratch));
   Hsic hsic({x.data, y.data}, x.rows, x.dim, *Floats(sigma2), Floats(weights), OnHugePages(scratch));
-  const int64_t blocks = Hsic::BlockCount(x.rows);
+  const int64_t blocks = BlockCount(x.rows);
   InParallel(context, blocks, 1, [&](int64_t j, int64_t) { hsic.MakeKernels(blocks - 1 - j); });
   *Output(context, 0, {}) = hsic.Value();
   float *dx = Output(context, 1, {x.rows, x.dim}), *dy = Output(context, 2, {x.rows, x.dim});
   InParallel(context, blocks, 1, [&](int64_t i, int64_t) { hsic.Gradients(i, {dx, dy}); });
+}
+
+void LogPartition(OpKernelContext* context) {
+  const Tensor &x = context->input(0), &y = context->input(1);
+  Require(x.dims() == 3 && x.shape() == y.shape() && x.NumElements() > 0,
+          "x and y must have the same shape, [groups, n, dim]");
+  const int64_t groups = x.dim_size(0), n = x.dim_size(1), dim = x.dim_size(2);
+  float* sums = Output(context, 0, {groups});
+  float *dx = Output(context, 1, x.shape()), *dy = Output(context, 2, x.shape());
+  InParallel(context, groups, 1, [&](int64_t group, int64_t) {
+    const int64_t at = group * n * dim;
+    sums[group] = LogPartitionSum(Floats(x) + at, Floats(y) + at, n, dim, dx + at, dy + at);
+  });
 }
 
 template <void (*kCompute)(OpKernelContext*)>
@@ -246,6 +260,8 @@ GBSR_OP(Take).Input("values: float").Input("order: int32").Output("out: float");
 GBSR_OP(KernelDependence)
     .Input("x: float").Input("y: float").Input("sigma2: float").Input("weights: float")
     .Output("value: float").Output("dx: float").Output("dy: float");
+GBSR_OP(LogPartition).Input("x: float").Input("y: float")
+    .Output("sums: float").Output("dx: float").Output("dy: float");
 
 }  // namespace
 }  // namespace gbsr

@@ -45,6 +45,10 @@ def kernel_dependence(x: tf.Tensor, y: tf.Tensor, sigma2: float, weights: tf.Ten
     return tf.cast(tf.reduce_sum(tf.cast(weights, tf.float64) * tf.stack(terms)), tf.float32)
 
 
+def log_partition(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.reduce_logsumexp(tf.matmul(x, y, transpose_b=True), axis=2))
+
+
 def _sparse_tensor(matrix: SparseMatrix) -> tf.SparseTensor:
     coordinates = tf.cast(tf.stack([matrix.entry_rows, matrix.indices], axis=1), tf.int64)
     return tf.SparseTensor(coordinates, matrix.values, matrix.shape)

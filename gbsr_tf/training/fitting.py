@@ -16,6 +16,7 @@ from gbsr_tf.evaluation import evaluate
 from gbsr_tf.graph import Graph
 from gbsr_tf.model import GBSR
 from gbsr_tf.runs import Checkpoint, RunFolder
+from gbsr_tf.scoring import Scorer, epoch_blend
 from gbsr_tf.training.board import Board
 from gbsr_tf.training.progress import Progress
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
@@ -89,7 +90,8 @@ class _Supervisor(keras.callbacks.Callback):
         record["train_seconds"] = time.perf_counter() - self._start
         state.weights = model.get_weights()
         self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
-        scores = evaluate(model.final_vectors(graph), self._stage)
+        scorer = Scorer(model.config, model.final_vectors(graph), self._stage)
+        scores = evaluate(scorer.vectors(epoch_blend(model.config)), self._stage)
         record |= {f"val_{name}": score for name, score in scores.items()}
         self._board.write_epoch(record, model.link_weights(graph)[0])
         # A checkpoint cannot hold the time that it takes to write, so the next epoch counts it.

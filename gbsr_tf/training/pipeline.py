@@ -14,14 +14,16 @@ from gbsr_tf.catalog import BACKBONES
 from gbsr_tf.config import Config
 from gbsr_tf.data.dataset import Dataset, Matrix, entry_rows
 from gbsr_tf.data.report import data_report
-from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, Stages, plan_stages
+from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, Stage, Stages, plan_stages
 from gbsr_tf.evaluation import SELECTION_METRIC, STANDARD_CUTOFFS, evaluate
 from gbsr_tf.presets import differences_from_paper
 from gbsr_tf.ranking import Vectors
 from gbsr_tf.runs import RunFolder, default_run_dir
 from gbsr_tf.runtime import prepare_tensorflow
+from gbsr_tf.scoring import Scorer
 from gbsr_tf.serving import Serving
 from gbsr_tf.training import provenance
+from gbsr_tf.training.links import prepare_links
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
 
 log = logging.getLogger(__name__)
@@ -58,17 +60,17 @@ def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
             folder.mark_newest()
             return folder, earlier
 
-        links = _links_read(config, dataset, stages)
+        links = prepare_links(config, dataset.social, stages.training.graph)
         if BACKBONES[config.backbone].is_trained:
-            trained = _train(config, stages, links, rule, folder)
+            trained = _train(config, stages, links.matrix, rule, folder)
         else:
-            trained = _solve(config, stages, links)
+            trained = _solve(config, stages, links.matrix)
         Serving(
             dataset.user_ids,
             dataset.item_ids,
             trained.serving_vectors.padded(dataset.train.shape),
             stages.serving.known,
-            np.stack([entry_rows(links), links.indices]),
+            np.stack([entry_rows(links.matrix), links.matrix.indices]),
             trained.confidence,
             trained.weights,
         ).save(folder.serving)
@@ -77,6 +79,7 @@ def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
             "data_hash": data_hash,
             "test": evaluate(trained.test_vectors, stages.test, cutoffs),
             "popularity": evaluate(popularity(stages.test.graph), stages.test, cutoffs),
+            "links": links.facts(trained.confidence),
             "seconds": time.perf_counter() - start + trained.facts.pop("resumed_seconds", 0),
             **trained.facts,
         }
@@ -88,13 +91,6 @@ def _still_answers(metrics: dict[str, Any], rule: StoppingRule, cutoffs: set[int
     """Whether a stored result is also the result under today's limits and cutoffs."""
     is_over = not metrics["history"] or rule.reason(metrics["history"]) is not None
     return is_over and (not metrics["test"] or all(f"ndcg@{k}" in metrics["test"] for k in cutoffs))
-
-
-def _links_read(config: Config, dataset: Dataset, stages: Stages) -> Matrix:
-    users = stages.training.graph.shape[0]
-    if BACKBONES[config.backbone].reads_links:
-        return dataset.social[:users, :users]
-    return Matrix((users, users), dtype=np.float32)
 
 
 def _solve(config: Config, stages: Stages, links: Matrix) -> _Trained:
@@ -112,7 +108,7 @@ def _train(
     if rule.popularity_score is None:
         log.info(
             f"Under {MIN_VALIDATION_PAIRS} validation pairs are too few to choose an epoch on: "
-            f"training on all pairs for {rule.plateau_steps:,.0f} steps."
+            f"training on all pairs for {rule.least_steps:,.0f} steps."
         )
     elif config.select_on == "validation":
         log.info(f"Choosing the epoch on {stages.training.targets.nnz:,} validation pairs.")
@@ -126,15 +122,21 @@ def _train(
     from gbsr_tf.training.fitting import fit
 
     model = GBSR(config, *stages.training.graph.shape)
+    graph = Graph(stages.training.graph, links)
     if rule.reason(checkpoint.history) is None:
-        fit(model, Graph(stages.training.graph, links), stages.training, rule, folder, checkpoint)
+        fit(model, graph, stages.training, rule, folder, checkpoint)
     model.set_weights(checkpoint.best_weights)
 
-    graph = Graph(stages.test.graph, links)
-    test_vectors = serving_vectors = model.final_vectors(graph)
+    def scorer(stage: Stage) -> Scorer:
+        return Scorer(config, model.final_vectors(Graph(stage.graph, links)), stage)
+
+    blend, validation = scorer(stages.training).choose_blend()
+    test_vectors = serving_vectors = scorer(stages.test).vectors(blend)
     if stages.serving is not stages.test:
-        serving_vectors = model.final_vectors(Graph(stages.serving.graph, links))
+        serving_vectors = scorer(stages.serving).vectors(blend)
     facts = {
+        "validation": validation,
+        "blend": blend._asdict(),
         "kernels": model.kernels.NAME,
         "resumed_seconds": resumed_seconds,
         "best_epoch": best_epoch(checkpoint.history),

@@ -7,7 +7,8 @@ from gbsr_tf.evaluation import SELECTION_METRIC
 from gbsr_tf.runs import History
 
 SCORE = f"val_{SELECTION_METRIC}"
-PATIENCE_EPOCHS, PATIENCE_STEPS = 11, 300
+# For each loss, the epochs and the steps without a gain that end a run.
+PATIENCE = {"bpr": (11, 300), "softmax": (2, 80)}
 AUTHORS_FIRST_STOP = 50
 
 
@@ -24,16 +25,19 @@ class StoppingRule:
     popularity_score: float | None
 
     @property
-    def plateau_steps(self) -> float:
-        """BPR first ranks no better than popularity, for about 3 / learning rate steps."""
-        return 5 / self.config.learning_rate
+    def least_steps(self) -> float:
+        """BPR first ranks no better than popularity, for about 3 / learning rate steps.
+
+        The softmax has no such plateau. This is also the length of a run with nothing to score.
+        """
+        return (5 if self.config.loss == "bpr" else 2) / self.config.learning_rate
 
     def reason(self, history: History) -> str | None:
         """Returns why the run is over after the last epoch of `history`, or None."""
         if not history:
             return None
         if self.popularity_score is None:
-            if history[-1]["steps"] >= self.plateau_steps:
+            if history[-1]["steps"] >= self.least_steps:
                 return "fixed_steps"
         elif self._converged(history, self.popularity_score):
             return "converged"
@@ -49,9 +53,10 @@ class StoppingRule:
         best, last = max(history, key=lambda record: record[SCORE]), history[-1]
         # A run that is still at popularity's level may be on a longer plateau than usual.
         grace = 3 if best[SCORE] < 1.2 * popularity_score else 1
+        epochs, steps = PATIENCE[self.config.loss]
         return (
-            last["steps"] >= grace * self.plateau_steps
-            and last["epoch"] - best["epoch"] >= grace * PATIENCE_EPOCHS
-            and last["steps"] - best["steps"] >= PATIENCE_STEPS
+            last["steps"] >= grace * self.least_steps
+            and last["epoch"] - best["epoch"] >= grace * epochs
+            and last["steps"] - best["steps"] >= steps
             and (self.config.select_on != "test" or last["epoch"] > AUTHORS_FIRST_STOP)
         )

@@ -4,13 +4,13 @@ from typing import Any
 
 from gbsr_tf.config import Config
 from gbsr_tf.paper import paper_row
-from gbsr_tf.training.stopping import PATIENCE_EPOCHS
+from gbsr_tf.training.stopping import PATIENCE
 
 
 def summarise(config: Config, metrics: dict[str, Any]) -> str:
     """Returns the test figures beside popularity's and the paper's, and how training ended."""
     table = _table(config, metrics) if metrics["test"] else ["No test pairs, so no test figures."]
-    return "\n".join([*table, *_ending(config, metrics)])
+    return "\n".join([*table, *_ending(config, metrics), *_extras(config, metrics)])
 
 
 def _table(config: Config, metrics: dict[str, Any]) -> list[str]:
@@ -38,6 +38,19 @@ def _ending(config: Config, metrics: dict[str, Any]) -> list[str]:
         on = "validation" if config.select_on == "validation" else "the TEST set (optimistic)"
         lines = [f"Best epoch: {best} of {len(history)}, chosen on {on}."]
     if stopped in ("epochs", "max_minutes"):
-        state = "still improving" if len(history) - best < PATIENCE_EPOCHS else "not yet converged"
+        is_recent = len(history) - best < PATIENCE[config.loss][0]
+        state = "still improving" if is_recent else "not yet converged"
         lines.append(f"Stopped by --{stopped} while {state}. Raise it to continue this run.")
+    return lines
+
+
+def _extras(config: Config, metrics: dict[str, Any]) -> list[str]:
+    lines, blend, links = [], metrics.get("blend", {}), metrics["links"]
+    if any(blend.values()):
+        weights = ", ".join(f"{name} {weight:g}" for name, weight in blend.items())
+        lines.append(f"Weights in the score: {weights}.")
+    if links["random_share"] is not None:
+        lines.append(f"Links that look random: {links['random_share']:.0%}.")
+    if links["auc"] is not None:
+        lines.append(f"AUC of confidence, real against fake links: {links['auc']:.3f}.")
     return lines

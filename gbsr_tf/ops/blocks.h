@@ -1,0 +1,51 @@
+// Dense products in blocks that stay in the cache, for kernels that never hold a whole product.
+#pragma once
+
+#include <algorithm>
+
+#include "Eigen/Core"
+#include "simd.h"
+
+namespace gbsr {
+
+using Matrix = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+constexpr int kBlock = 48;  // Divisible by every register tile below; four blocks fit in L1.
+constexpr int kStrip = std::min(2 * kLanes, 16);
+
+// out[kBlock, width] += left[kBlock, depth] · right[depth, width], all row-major, or with
+// kTransposed `left` given as [depth, kBlock]. kStrip divides `width`.
+template <bool kTransposed>
+void BlockProduct(const float* left, const float* right, int64_t depth, int64_t width, float* out) {
+  constexpr int kRows = kStrip == kLanes ? 12 : 6;
+  using Strip = Tile<kStrip / kLanes>;
+  for (int64_t at = 0; at < width; at += kStrip) {
+    for (int top = 0; top < kBlock; top += kRows) {
+      Strip sums[kRows];
+      for (int64_t k = 0; k < depth; ++k) {
+        const Vec* source = Strip::At(right + k * width + at);
+#pragma GCC unroll 12
+        for (int r = 0; r < kRows; ++r) {
+          const float factor = left[kTransposed ? k * kBlock + top + r : (top + r) * depth + k];
+          for (int t = 0; t < Strip::size; ++t) sums[r].part[t] += factor * source[t];
+        }
+      }
+#pragma GCC unroll 12
+      for (int r = 0; r < kRows; ++r) {
+        Vec* target = Strip::At(out + (top + r) * width + at);
+        for (int t = 0; t < Strip::size; ++t) target[t] += sums[r].part[t];
+      }
+    }
+  }
+}
+
+inline int64_t BlockCount(int64_t n) { return (n + kBlock - 1) / kBlock; }
+
+// Copies [n, dim] floats, with zeros up to whole blocks of rows and whole strips of columns.
+inline Matrix Padded(const float* rows, int64_t n, int64_t dim) {
+  Matrix padded = Matrix::Zero(BlockCount(n) * kBlock, (dim + kStrip - 1) / kStrip * kStrip);
+  padded.topLeftCorner(n, dim) = Matrix::Map(rows, n, dim);
+  return padded;
+}
+
+}  // namespace gbsr
