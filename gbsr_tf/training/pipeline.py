@@ -18,7 +18,7 @@ from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, Stage, Stages, plan_stages
 from gbsr_tf.evaluation import SELECTION_METRIC, STANDARD_CUTOFFS, evaluate
 from gbsr_tf.presets import differences_from_paper
 from gbsr_tf.ranking import Vectors
-from gbsr_tf.runs import RunFolder, default_run_dir
+from gbsr_tf.runs import Checkpoint, RunFolder, default_run_dir
 from gbsr_tf.runtime import prepare_tensorflow
 from gbsr_tf.scoring import Scorer
 from gbsr_tf.serving import Serving
@@ -42,7 +42,7 @@ class _Trained:
 
 def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
     """Starts, resumes or just looks up the run. Returns its folder and its metrics."""
-    start, data_hash = time.perf_counter(), dataset.digest()
+    start, cpu_start, data_hash = time.perf_counter(), time.process_time(), dataset.digest()
     path = config.run_dir or default_run_dir(config, dataset.name, data_hash)
     folder = RunFolder(Path(path).expanduser())
     log.info("\n".join(data_report(dataset)))
@@ -60,9 +60,11 @@ def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
             folder.mark_newest()
             return folder, earlier
 
+        checkpoint = folder.load_checkpoint()
+        resumed = list(checkpoint.history)
         links = prepare_links(config, dataset.social, stages.training.graph)
         if BACKBONES[config.backbone].is_trained:
-            trained = _train(config, stages, links.matrix, rule, folder)
+            trained = _train(config, stages, links.matrix, rule, folder, checkpoint)
         else:
             trained = _solve(config, stages, links.matrix)
         Serving(
@@ -80,7 +82,8 @@ def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
             "test": evaluate(trained.test_vectors, stages.test, cutoffs),
             "popularity": evaluate(popularity(stages.test.graph), stages.test, cutoffs),
             "links": links.facts(trained.confidence),
-            "seconds": time.perf_counter() - start + trained.facts.pop("resumed_seconds", 0),
+            "seconds": time.perf_counter() - start + sum(r["seconds"] for r in resumed),
+            "cpu_seconds": time.process_time() - cpu_start + sum(r["cpu_seconds"] for r in resumed),
             **trained.facts,
         }
         folder.save_metrics(metrics)
@@ -101,10 +104,13 @@ def _solve(config: Config, stages: Stages, links: Matrix) -> _Trained:
 
 
 def _train(
-    config: Config, stages: Stages, links: Matrix, rule: StoppingRule, folder: RunFolder
+    config: Config,
+    stages: Stages,
+    links: Matrix,
+    rule: StoppingRule,
+    folder: RunFolder,
+    checkpoint: Checkpoint,
 ) -> _Trained:
-    checkpoint = folder.load_checkpoint()
-    resumed_seconds = sum(record["seconds"] for record in checkpoint.history)
     if rule.popularity_score is None:
         log.info(
             f"Under {MIN_VALIDATION_PAIRS} validation pairs are too few to choose an epoch on: "
@@ -138,7 +144,6 @@ def _train(
         "validation": validation,
         "blend": blend._asdict(),
         "kernels": model.kernels.NAME,
-        "resumed_seconds": resumed_seconds,
         "best_epoch": best_epoch(checkpoint.history),
         "stopped": rule.reason(checkpoint.history),
         "history": checkpoint.history,

@@ -1,0 +1,89 @@
+"""Every run that the docs quote: `python -m benchmarks.experiments 'yelp_tuned_*' ...`.
+
+Runs each one whose name matches and that has no result yet, and keeps its `metrics.json` as
+benchmarks/results/<name>.json. GBSR_SAMPLES_DIR must name a folder that holds hetrec-lastfm/
+and filmtrust/ for the runs on those; datasets/README.md says where they come from.
+"""
+
+import fnmatch
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from gbsr_tf.catalog import BENCHMARKS
+
+RESULTS = Path(__file__).with_name("results")
+SEEDS = (0, 1, 2)
+SAMPLES = {
+    "lastfm": ("hetrec-lastfm/user_artists.dat", "hetrec-lastfm/user_friends.dat"),
+    "filmtrust": ("filmtrust/ratings.txt", "filmtrust/trust.txt"),
+}
+# Changes to the tuned recipe, one at a time.
+VARIANTS = {
+    "none": "--denoiser=none",
+    "no_links": "--backbone=lightgcn",
+    "no_spectral": "--spectral_weight=0",
+    "no_popularity": "--popularity_weight=0",
+    "layer_0": "--readout=mean",
+    "bpr": "--loss=bpr",
+    "dim_128": "--dim=128",
+    "gbsr": "--denoiser=gbsr",
+}
+FAKE_SHARES = (0.5, 2)
+
+
+def sample_files(name: str) -> list[Path]:
+    return [Path(os.environ.get("GBSR_SAMPLES_DIR", "datasets"), file) for file in SAMPLES[name]]
+
+
+def _data_flags(data: str) -> list[str]:
+    if data in BENCHMARKS:
+        return [f"--dataset={data}"]
+    interactions, social = sample_files(data)
+    return [f"--interactions={interactions}", f"--social={social}"]
+
+
+def experiments() -> dict[str, list[str]]:
+    """Returns the flags of each run by its name, which ends in its seed."""
+    runs = {}
+
+    def add(data: str, name: str, flags: str, seeds: tuple[int, ...] = (0,)) -> None:
+        for seed in seeds:
+            runs[f"{data}_{name}_{seed}"] = [*_data_flags(data), *flags.split(), f"--seed={seed}"]
+
+    for data in BENCHMARKS:
+        add(data, "default", "")
+        add(data, "released", "--notrain_scorer --select_on=test")
+        add(data, "tuned", "--preset=tuned", SEEDS)
+    add("yelp", "lightgcn_s", "--denoiser=none --select_on=test")
+    add("lastfm", "default", "--preset=paper --learning_rate=0.005")
+    for data in SAMPLES:
+        add(data, "tuned", "", SEEDS)
+    for name, flags in VARIANTS.items():
+        is_about_links = name in ("none", "no_links")
+        for data in (*BENCHMARKS, "lastfm") if is_about_links else ("yelp", "lastfm"):
+            add(data, f"tuned_{name}", f"--preset=tuned {flags}")
+    # Without the spectral term, the best popularity weight lies outside this dataset's list.
+    flags = "--preset=tuned --spectral_weight=0 --popularity_weight=0.1,0.125,0.15"
+    add("douban_book", "tuned_no_spectral", flags)
+    for share in FAKE_SHARES:
+        for data, denoisers in (("lastfm", "none gbsr evidence"), ("yelp", "none evidence")):
+            for denoiser in denoisers.split():
+                flags = f"--preset=tuned --denoiser={denoiser} --fake_links={share}"
+                add(data, f"fake_{share}_{denoiser}", flags)
+    return runs
+
+
+def main(patterns: list[str]) -> None:
+    for name, flags in experiments().items():
+        result, folder = RESULTS / f"{name}.json", Path("runs", name)
+        if not result.exists() and any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
+            command = [sys.executable, "run.py", *flags, f"--run_dir={folder}"]
+            subprocess.run(command, check=True)
+            shutil.copy(folder / "metrics.json", result)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or sys.exit(__doc__))
