@@ -1,7 +1,7 @@
 """Graph Bottlenecked Social Recommendation (KDD 2024) in TensorFlow 2.
 
 run = gbsr_tf.train(clicks, follows)
-run.recommend(["anna"], k=10)
+run.recommend(["u1"], k=10)
 run.link_weights()
 """
 

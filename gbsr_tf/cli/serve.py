@@ -21,10 +21,10 @@ log = logging.getLogger(__name__)
 RECOMMEND_USAGE = """Prints user,rank,item,score for items that each user does not have yet.
 
   gbsr recommend                                for all users
-  gbsr recommend --users=anna,ben               for these
-  gbsr recommend --friends=anna,ben --items=x   for a newcomer
+  gbsr recommend --users=u1,u2                  for these
+  gbsr recommend --friends=u1,u2 --items=i7     for a newcomer
 
-An id with a comma goes in double quotes: --users='"Lee, Ann",ben'.
+An id with a comma goes in double quotes: --users='"a,b",c'.
 """
 
 EXPORT_USAGE = """Writes link weights, vectors, projector files and a SavedModel.

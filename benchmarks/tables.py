@@ -1,0 +1,191 @@
+"""Rewrites the tables in the docs from benchmarks/results/: `python -m benchmarks.tables`.
+
+A table stands between `<!-- table: NAME -->` and `<!-- end -->`, and NAME is a function here.
+"""
+
+import json
+import re
+import statistics
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.experiments import FAKE_SHARES, RESULTS
+from gbsr_tf.catalog import BENCHMARKS
+from gbsr_tf.paper import paper_row
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TITLES = {
+    "douban_book": "Douban-Book",
+    "yelp": "Yelp",
+    "epinions": "Epinions",
+    "lastfm": "Last.fm",
+    "filmtrust": "FilmTrust",
+}
+NOT_RUN = "not run"
+PAIR = ("recall@20", "ndcg@20")
+
+Run = dict[str, Any]
+Rows = Iterator[list[str]]
+
+
+def _runs(name: str, seeds: str = "?") -> list[Run]:
+    return [json.loads(path.read_text()) for path in sorted(RESULTS.glob(f"{name}_{seeds}.json"))]
+
+
+def _mean(runs: list[Run], metric: str, part: str = "test") -> float:
+    return statistics.mean(run[part][metric] for run in runs)
+
+
+def _figures(figures: dict[str, float]) -> str:
+    return " / ".join(f"{figures[metric]:.4f}" for metric in PAIR)
+
+
+def _pair(runs: list[Run], part: str = "test") -> str:
+    return _figures({metric: _mean(runs, metric, part) for metric in PAIR}) if runs else NOT_RUN
+
+
+def _published(data: str, denoiser: str = "gbsr") -> dict[str, float]:
+    row = paper_row({"dataset": data, "backbone": "lightgcn_s", "denoiser": denoiser})
+    assert row is not None
+    return row[1]
+
+
+def _cpu_minutes(run: Run) -> float:
+    return run.get("cpu_seconds", sum(record["cpu_seconds"] for record in run["history"])) / 60
+
+
+def headline() -> Rows:
+    yield ["Recall@20 / NDCG@20", *(TITLES[data] for data in BENCHMARKS)]
+    yield ["The paper's GBSR, as published", *(_figures(_published(d)) for d in BENCHMARKS)]
+    yield ["The same method, run here", *(_pair(_runs(f"{d}_default")) for d in BENCHMARKS)]
+
+
+def tuned_headline() -> Rows:
+    yield ["Recall@20 / NDCG@20", *(TITLES[data] for data in BENCHMARKS)]
+    yield ["`--preset=tuned`", *(_pair(_runs(f"{data}_tuned")) for data in BENCHMARKS)]
+
+
+def reproduction() -> Rows:
+    yield [
+        "Data",
+        "Run",
+        "Epoch chosen on",
+        "Ours",
+        "Paper",
+        "Share",
+        "Best epoch",
+        "Minutes (CPU)",
+    ]
+    systems = {"default": "GBSR", "released": "GBSR as released", "lightgcn_s": "LightGCN-S"}
+    for data in BENCHMARKS:
+        for name, system in systems.items():
+            if name == "lightgcn_s" and data != "yelp":
+                continue
+            runs = _runs(f"{data}_{name}")
+            paper = _published(data, "none" if name == "lightgcn_s" else "gbsr")
+            chosen_on = "validation" if name == "default" else "test"
+            details = [""] * 3
+            for run in runs:
+                details = [
+                    " / ".join(f"{run['test'][metric] / paper[metric]:.1%}" for metric in PAIR),
+                    f"{run['best_epoch']} of {len(run['history'])}",
+                    f"{run['seconds'] / 60:.0f} ({_cpu_minutes(run):.0f})",
+                ]
+            yield [TITLES[data], system, chosen_on, _pair(runs), _figures(paper), *details]
+
+
+def paper_and_tuned() -> Rows:
+    yield ["Data", "System", "Seeds", "Recall@20 / NDCG@20", "Standard deviation", "CPU minutes"]
+    for data, title in TITLES.items():
+        tuned = _runs(f"{data}_tuned")
+        yield [title, "popularity", "", _pair(tuned, "popularity"), "", ""]
+        if data in BENCHMARKS:
+            yield ["", "GBSR, as published", "5", _figures(_published(data)), "", ""]
+        for system, runs in (("`paper`", _runs(f"{data}_default")), ("`tuned`", tuned)):
+            spread = minutes = ""
+            if len(runs) > 1:
+                spread = _figures({m: statistics.stdev(r["test"][m] for r in runs) for m in PAIR})
+            if runs:
+                minutes = f"{statistics.mean(map(_cpu_minutes, runs)):.1f}"
+            yield ["", system, str(len(runs) or ""), _pair(runs), spread, minutes]
+
+
+def parts() -> Rows:
+    yield ["Change", "Yelp, validation", "Yelp, test", "Last.fm, validation", "Last.fm, test"]
+    changes = {
+        "": "None: `tuned`",
+        "_no_spectral": "No spectral term: `--spectral_weight=0`",
+        "_no_popularity": "No popularity term: `--popularity_weight=0`",
+        "_layer_0": "Layer 0 in the readout: `--readout=mean`",
+        "_bpr": "The paper's loss: `--loss=bpr`",
+        "_dim_128": "Twice the dimension: `--dim=128`",
+        "_gbsr": "The gate and HSIC: `--denoiser=gbsr`",
+    }
+    for suffix, change in changes.items():
+        runs = (_runs(f"{data}_tuned{suffix}", "0") for data in ("yelp", "lastfm"))
+        yield [change, *(_pair(each, part) for each in runs for part in ("validation", "test"))]
+
+
+def douban_spectral() -> Rows:
+    yield ["Douban-Book", "Validation", "Test"]
+    for suffix, label in (("", "`tuned`"), ("_no_spectral", "No spectral term")):
+        runs = _runs(f"douban_book_tuned{suffix}", "0")
+        yield [label, _pair(runs, "validation"), _pair(runs)]
+
+
+def worth_of_links() -> Rows:
+    yield [
+        "Data",
+        "No links",
+        "Links as given",
+        "Weighed by `evidence`",
+        "Its effect",
+        "Look random",
+    ]
+    for data in (*BENCHMARKS, "lastfm"):
+        runs = [_runs(f"{data}_tuned{suffix}", "0") for suffix in ("_no_links", "_none", "")]
+        _, plain, weighed = runs
+        effect = share = ""
+        if plain and weighed:
+            effect = f"{_mean(weighed, 'recall@20') / _mean(plain, 'recall@20') - 1:+.1%}"
+            share = f"{_mean(weighed, 'random_share', 'links'):.0%}"
+        yield [TITLES[data], *map(_pair, runs), effect, share]
+
+
+def fake_links() -> Rows:
+    columns = (f"{share:.0%}: {name}" for share in FAKE_SHARES for name in ("Recall@20", "AUC"))
+    yield ["Data", "Denoiser", "0%: Recall@20", *columns]
+    for data, denoisers in (("lastfm", "none gbsr evidence"), ("yelp", "none evidence")):
+        for denoiser in denoisers.split():
+            clean = _runs(f"{data}_tuned" + f"_{denoiser}" * (denoiser != "evidence"), "0")
+            cells = [f"{_mean(clean, 'recall@20'):.4f}" if clean else NOT_RUN]
+            for share in FAKE_SHARES:
+                runs = _runs(f"{data}_fake_{share}_{denoiser}", "0")
+                if not runs:
+                    cells += [NOT_RUN, ""]
+                    continue
+                cells += [f"{_mean(runs, 'recall@20'):.4f}", f"{_mean(runs, 'auc', 'links'):.3f}"]
+            yield [TITLES[data], f"`{denoiser}`", *cells]
+
+
+def newcomers() -> Rows:
+    result = json.loads((RESULTS / "newcomers.json").read_text())
+    yield [f"{result['with_friends']} newcomers", *(f"`{name}`" for name in result["recall@20"])]
+    yield ["Recall@20", *(f"{recall:.4f}" for recall in result["recall@20"].values())]
+
+
+def with_fresh_tables(text: str) -> str:
+    def table(match: re.Match[str]) -> str:
+        make: Callable[[], Rows] = globals()[match[1]]
+        header, *rows = make()
+        lines = (f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+        return f"<!-- table: {match[1]} -->\n{''.join(lines)}<!-- end -->"
+
+    return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", table, text, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(with_fresh_tables(page.read_text("utf-8")), "utf-8")
