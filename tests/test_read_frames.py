@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from gbsr_tf.data import limits
+from gbsr_tf.data.frames import id_text
 from gbsr_tf.data.options import InputOptions
 from gbsr_tf.data.own_data import load_own_data
 from gbsr_tf.errors import UserError
@@ -80,3 +81,8 @@ def test_parquet_without_pyarrow_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(UserError, match="pip install pyarrow"):
         load(tmp_path / "clicks.parquet")
+
+
+def test_one_value_gives_the_id_that_a_table_would():
+    assert set(map(id_text, [7, 7.0, "7", " 7", b"7", np.int8(7), np.float32(7)])) == {"7"}
+    assert set(map(id_text, [None, np.nan, pd.NA, 2.0**53, [7]])) == {""}

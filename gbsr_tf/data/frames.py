@@ -14,7 +14,7 @@ from scipy import sparse
 from gbsr_tf.data import limits
 from gbsr_tf.data.columns import Schema, describe_columns, find_columns, names_both_ids
 from gbsr_tf.data.limits import check_limit
-from gbsr_tf.data.pairs import ColumnBuilder, Pairs, TextColumn, no_pairs, read_values
+from gbsr_tf.data.pairs import ColumnBuilder, Pairs, TextColumn, clean, no_pairs, read_values
 from gbsr_tf.errors import UserError
 
 
@@ -111,7 +111,7 @@ def _read_columns(
 
 
 def _ids(label: str, series: pd.Series, noun: str) -> TextColumn:
-    ids = _text_column(series, _id_text)
+    ids = _text_column(series, id_text)
     if "" in ids.texts:
         row = int(np.argmax(ids.equals("")))
         value = series.iloc[row]
@@ -137,13 +137,19 @@ def _text_column(series: pd.Series, to_text: Callable[[Any], str]) -> TextColumn
     return TextColumn.from_cells(codes, [*texts, ""]).select(np.ones(len(codes), bool))
 
 
-def _id_text(value: Any) -> str:
-    """Returns the id as a file would hold it, or empty text for a value that is no id."""
+def id_text(value: Any) -> str:
+    """Returns the id as a file would hold it, or empty text for a value that is no id.
+
+    7, 7.0 and "7" all give "7". Missing values, lists and floats too large to be exact are no ids.
+    """
+    if isinstance(value, str):
+        return clean(str(value))
     if isinstance(value, float | np.floating):
         exact_below = 2 ** (np.finfo(type(value)).nmant + 1)
         if not abs(value) < exact_below:
             return ""
         return str(int(value)) if value.is_integer() else str(value)
     if isinstance(value, bytes):
-        return value.decode("utf-8", "backslashreplace")
-    return str(value) if pd.api.types.is_scalar(value) or isinstance(value, uuid.UUID) else ""
+        return clean(value.decode("utf-8", "backslashreplace"))
+    is_id = not pd.isna(value) if pd.api.types.is_scalar(value) else isinstance(value, uuid.UUID)
+    return str(value) if is_id else ""
