@@ -87,6 +87,8 @@ def test_low_ratings_are_set_aside_and_those_of_the_test_file_forgotten(load):
         ("a,b,1 a,c,0 b,c,-1", "a,b b,a", "a,b"),
         ("user,friend,trust a,b,0.5 b,a,-1", "a,b", "a,b"),
         ("user,friend,shared_groups a,b,0", "a,b b,a", "a,b"),
+        ("user_id,friend_id,is_trusted a,b,1 a,c,0", "a,b b,a", "a,b"),
+        ("source_id,target_id,edge_id a,b,0 a,b,1", "a,b b,a", "a,b"),
         ("a,b,2024-01-01", "a,b b,a", "a,b"),
     ],
 )
@@ -114,6 +116,65 @@ def test_negative_values_under_an_unusual_name_need_a_decision(load):
     assert load(CLICKS, follows, trust_column="none").social.nnz == 4
 
 
+@pytest.mark.parametrize(
+    "follows",
+    [
+        "user_id,friend_id,created_at,relation " + "a,b,2020-01-01,1 " * 300 + "a,c,2020-01-01,-1",
+        "user_id,friend_id,weight,accepted a,b,2,1 a,c,2,0",
+        "a,b,1600000000,1 a,c,1600000000,-1",
+    ],
+    ids=["late", "flag", "unnamed"],
+)
+def test_distrust_is_looked_for_in_every_column(load, follows):
+    with pytest.raises(UserError, match=r"mean distrust.*--trust_column"):
+        load(CLICKS, follows)
+    assert entries(load(CLICKS, follows, trust_column="4"), "social") == "a,b b,a"
+
+
+@pytest.mark.parametrize("ids", ["user_id,friend_id", "user,friend"])
+@pytest.mark.parametrize("name", ["source", "from", "sender", "src", "source_id"])
+def test_where_a_link_came_from_is_not_the_follower(load, ids, name):
+    follows = f"{ids},{name} a,b,invite"
+    with pytest.raises(UserError, match="--follower_column"):
+        load(CLICKS, follows)
+    assert entries(load(CLICKS, follows, follower_column="1"), "social") == "a,b b,a"
+
+
+@pytest.mark.parametrize(
+    ("clicks", "follows", "encoding"),
+    [
+        ("cp1252", "utf-8", "cp1252"),
+        ("cp1252", "utf-8-sig", "cp1252"),
+        ("utf-8", "cp1252", "cp1252"),
+        ("utf-8", "cp1252", "utf-8"),
+    ],
+)
+def test_the_social_file_may_differ_in_encoding(tmp_path, clicks, follows, encoding):
+    paths = tmp_path / "clicks.csv", tmp_path / "follows.csv"
+    paths[0].write_text("user,item\nJosé,x\nann,x\n", clicks)
+    paths[1].write_text("user,friend\nJosé,ann\n", follows)
+    with pytest.raises(UserError, match="--social_encoding"):
+        load_own_data(*paths, options=InputOptions(encoding=encoding))
+    options = InputOptions(encoding=clicks, social_encoding=follows)
+    assert load_own_data(*paths, options=options).user_ids == ["José", "ann"]
+
+
+def test_links_may_be_the_interactions_if_flags_say_so(load):
+    both = "user_id,friend_id a,b b,c"
+    assert load(both, both, item_column="friend_id", friend_column="friend_id").social.nnz == 4
+
+
+def test_a_test_file_may_hold_one_pair_for_each_user(load):
+    clicks = " ".join(f"u{n},x,5 u{n},y{n},4" for n in range(30))
+    assert load(clicks, test=" ".join(f"u{n},z,3" for n in range(30))).test.nnz == 30
+
+
+def test_ratings_of_zero_or_less_are_pointed_out(load):
+    clicks = "user,item,label " + "a,x,1 " * 300 + "a,y,0"
+    assert "'label' holds values of zero or less" in load(clicks).notes[1]
+    assert "zero or less" not in "".join(load(clicks, min_rating=1).notes)
+
+
 def test_the_social_file_may_differ_in_having_a_header(load):
     data = load("wer,was " + CLICKS, "a,b", header=True, social_header=False)
     assert (entries(data, "train"), entries(data, "social")) == (CLICKS, "a,b b,a")
@@ -125,6 +186,7 @@ def test_the_social_file_may_differ_in_having_a_header(load):
         ("7,x 7.0,x", "look alike"),
         ("é,x e\u0301,x", "look alike"),
         ("1.2E+17,x", "rounded"),
+        ("a,x #N/A,x \\N,x NULL,x", "include #N/A, \\N, NULL"),
         ("a,x a,y Total,2", "row of sums"),
     ],
 )
@@ -139,6 +201,11 @@ def test_damaged_ids_are_pointed_out(load, clicks, note):
         ({"follows": "user,friend"}, "--backbone=lightgcn --denoiser=none"),
         ({"follows": "a,a,1 a,b,-1"}, "--backbone=lightgcn --denoiser=none"),
         ({"follows": "1,2"}, r"share no user.*\['a', 'b'\].*\['1', '2'\]"),
+        ({"clicks": "user_id,friend_id a,b"}, "swapped.*--item_column"),
+        ({"follows": "user_id,movie_id a,x"}, "swapped.*--friend_column"),
+        ({"follows": CLICKS}, "same pairs as --interactions"),
+        ({"follows": 'user_id,following a,"b,c" b,"a,c"'}, "lists of friends"),
+        ({"rating_column": "3"}, "no effect without --min_rating"),
         ({"test": "a,x"}, "nothing to score"),
         ({"min_rating": 3}, "--rating_column"),
         ({"clicks": "a,x,1 a,y,2", "min_rating": 3}, "No rating"),

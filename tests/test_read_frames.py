@@ -52,6 +52,10 @@ def test_tables_in_memory_equal_the_file(tmp_path, source):
         ([("a", "x"), ("b", "x", "y")], "Row 1"),
         ([("user", "item"), ("a", "x")], "looks like column names"),
         (np.arange(20).reshape(2, 10), "transpose"),
+        ((np.arange(2000), np.arange(2000)), "transpose"),
+        (pd.crosstab(FRAME.userId, FRAME.movieId), "a column for each 'movieId'"),
+        (np.eye(30, 6, dtype=int), "only the users"),
+        (np.arange(150).reshape(10, 15) % 6, "15 columns"),
         ({"a": ["x"]}, "not dict"),
         ([], "holds no pairs"),
     ],
@@ -59,6 +63,13 @@ def test_tables_in_memory_equal_the_file(tmp_path, source):
 def test_bad_tables_are_refused(source, message):
     with pytest.raises(UserError, match=f"interactions.*{message}"):
         load(source)
+
+
+def test_ignored_columns_of_frames_are_inspected():
+    links = pd.DataFrame({"user": 1, "friend": [2, 3], "since": "May", "ok": [True, False]})
+    with pytest.raises(UserError, match=r"social, row 1: .*'ok'.*--trust_column"):
+        load_own_data(FRAME, links, options=InputOptions())
+    assert "zero or less" in load(FRAME.assign(label=[1, 0, 1])).notes[-1]
 
 
 def test_parquet_equals_the_frame_and_has_limits(tmp_path, monkeypatch):

@@ -57,6 +57,9 @@ def read(tmp_path):
         "user_id:token\titem_id:token\na\tx\na\ty\nb\tx\n",
         ",user,item\n0,a,x\n1,a,y\n2,b,x\n",
         ",0,1\n0,a,x\n1,a,y\n2,b,x\n",
+        "user,item,session_id\na,x,1\na,y,2\nb,x,3\n",
+        "order_id,customer_id,product_id\n1,a,x\n2,a,y\n3,b,x\n",
+        "user_id,product,paid\na,x,1\na,y,2\nb,x,3\n",
         "id,user_id,gadget\n1,a,x\n2,a,y\n3,b,x\n",
         "user,item\na,x\n\ufeffuser,item\na,y\nb,x\n",
         'user,item,review\na,x,"Good.\nReally, ""good"""\na,y,12" long\nb,x,\n',
@@ -105,11 +108,34 @@ def test_unusual_names_above_numbers_are_a_header(read, title):
     assert read(title + "Kunde;Artikel\n1;10\n2;10\n") == {("1", "10"), ("2", "10")}
 
 
-@pytest.mark.parametrize(
-    "first", ["guest,10", "0,1", "u900,i900", "NA,null", "ann@example.org,pen"]
-)
+@pytest.mark.parametrize("first", ["guest,10", "u900,i900", "NA,null", "ann@example.org,pen"])
 def test_an_odd_first_pair_is_kept(read, first):
-    assert tuple(first.split(",")) in read(first + "\n1,2\n1,3\n")
+    assert tuple(first.split(",")) in read(first + "\nu1,2\nu1,x3\n")
+
+
+@pytest.mark.parametrize("rest", ["0,2\n1,2\n", "1,2\n2,3\n"])
+def test_ids_that_count_from_zero_are_no_header(read, rest):
+    assert ("0", "1") in read("0,1\n" + rest)
+
+
+@pytest.mark.parametrize("row", ["{},{}\n", "u{},i{}\n"])
+@pytest.mark.parametrize(
+    "first",
+    [
+        "review/userId,product/productId",
+        "Kunde,Artikel/Ware",
+        "customer_id_2024,sku_2024",
+        "Clicks, March 2024",
+        "0,1",
+    ],
+)
+def test_a_first_row_unlike_all_the_others_is_never_trained_on_unasked(read, first, row):
+    text = first + "\n" + "".join(row.format(1 + n // 3, 1 + n % 3) for n in range(12))
+    with pytest.raises(UserError, match=r"line 1: cannot tell.*--header"):
+        read(text)
+    # "Clicks" is the name of an amount, so position alone does not make it the user.
+    flags = {"user_column": "1"} if first.startswith("Clicks") else {}
+    assert len(read(text, header=True, **flags)) == 12
 
 
 def test_a_pair_of_column_like_words_does_not_hide_the_rows_above(read):
@@ -148,6 +174,10 @@ def test_flags_choose_columns_by_name_or_number(read):
         ("a,x\nuser,item\na,y\n", "line 2: .* looks like a header"),
         ("a,x\n# more, later\na,y\n", "line 2: a comment"),
         ("user_id,track_id,artist_id\n1,2,3\n", "--item_column"),
+        ("user_id,restaurant_id,location\n1,2,Rome\n", "'restaurant_id'.*--item_column"),
+        ("user_id,event_type,pageId\n1,buy,2\n", "'pageId'.*--item_column"),
+        ('user_id,items\n1,"[2, 3]"\n1,[4]\n', "lists of items"),
+        ('user_id,item_id\n1,"i2, i3"\n2,i4\n', "lists of items"),
         ("Lee, A;x\nLee, B;y\n", "--separator=semicolon or --separator=comma"),
         ("a\nb\n", "expected two columns"),
         ("user,item\n", "holds no pairs"),
@@ -157,6 +187,36 @@ def test_flags_choose_columns_by_name_or_number(read):
 def test_a_bad_file_is_refused_with_its_cause(read, text, message):
     with pytest.raises(UserError, match=f"clicks.csv.*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "message"),
+    [
+        ("", "{n},{user},{item}", "no user a second item"),
+        ("user_id,m1,m2\n", "{n},{user},{item}", "no user a second item"),
+        ("user_id,history\n", "{n},pen|ink{item}", "no user a second item"),
+        ("user_id,event,page\n", "{user},view,{item}", "only the items"),
+        ("", "shop,{user},{item}", "only the users"),
+        ("", "{user}" + ",{item}" * 20, "21 columns"),
+    ],
+)
+def test_rows_that_are_hardly_pairs_must_be_declared_a_table(read, header, row, message):
+    text = header + "\n".join(row.format(n=n + 1, user=n % 5, item=n % 7) for n in range(30))
+    with pytest.raises(UserError, match=f"{message}.*--input_format=table"):
+        read(text)
+    assert read(text, input_format="table")
+
+
+@pytest.mark.parametrize(("header", "row"), [("", "u{0},i{0}"), ("user,item,stars\n", "{0},7,5")])
+def test_one_item_for_each_user_is_fine_where_the_columns_are_clear(read, header, row):
+    assert len(read(header + "\n".join(map(row.format, range(30))))) == 30
+
+
+def test_quoting_can_be_turned_off(read):
+    text = 'user\titem\tname\na\tx\t"Weird Al" Yankovic\na\t"y\t"\nb\tx\t\n'
+    with pytest.raises(UserError, match=r"line 2: a quote.*--quoting=false"):
+        read(text)
+    assert read(text, quoting=False) == {("a", "x"), ("a", '"y'), ("b", "x")}
 
 
 def test_other_mistakes_are_named(read, tmp_path):

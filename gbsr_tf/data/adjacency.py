@@ -15,17 +15,16 @@ from gbsr_tf.errors import UserError
 
 _IDS_AT_A_TIME = 100_000
 _NOT_PLAIN_IDS = re.compile(r'[,;"]')
-_LIST_OF_NUMBERS = re.compile(r"\[?\d+([ ,]+\d+)+\]?")
 
 
-def read_adjacency(path: Path, schema: Schema, encoding: str) -> Pairs:
+def read_adjacency(path: Path, schema: Schema) -> Pairs:
     """Reads a file that `check_text` has passed. A user may stand alone on a line."""
     users, others = ColumnBuilder(), ColumnBuilder()
     pending_users: list[str] = []
     pending_others: list[str] = []
     lengths, skipped_header = array.array("i"), False
-    _check_number_of_ids(path, encoding)
-    with open_text(path, encoding) as text:
+    _check_number_of_ids(path, schema.encoding)
+    with open_text(path, schema.encoding) as text:
         for number, line in enumerate(text, 1):
             ids = clean(line).split()
             if not ids or ids[0] == "#":
@@ -79,8 +78,6 @@ def resembles_adjacency(layout: Layout, has_header: bool, users: TextColumn) -> 
     rows = [row for row in layout.rows[has_header:] if len(row) > 1]
     if not rows or len(users.texts) < len(users.codes):
         return False
-    if 2 * sum(bool(_LIST_OF_NUMBERS.fullmatch(row[1])) for row in rows) >= len(rows):
-        return True
     lists = [[cell for cell in row[1:] if cell] for row in rows]
     if has_header or layout.separator not in " \t" or max(map(len, lists)) < 2:
         return False

@@ -1,5 +1,6 @@
 """Finds the two id columns and the value column of a table: by flag, by name or by position."""
 
+import csv
 import dataclasses
 import re
 from collections.abc import Sequence
@@ -34,11 +35,17 @@ _FRIEND = _names(
 )
 _RATING = _names("rating ratings stars overall")
 _AMOUNT = _names("score weight value label count plays playcount clicks quantity")
-_TRUST = _names("trust trustvalue trusted trustrating sign polarity")
+_TRUST = _names("trust trustvalue trusted istrusted trustrating sign polarity")
 _STRENGTH = _names("weight value rating score strength label")
 _NEVER_AN_ID = _RATING | _AMOUNT | _TRUST | _STRENGTH
 _BOOKKEEPING = _names("id index row no unnamed0 time timestamp ts date datetime createdat")
 _ONLY_IN_HEADERS = _USER | _ITEM | _FOLLOWER | _FRIEND | _NEVER_AN_ID | _BOOKKEEPING
+# These may as well say where a link came from, or how.
+_DIRECTIONS = _names("source src from sender target dst dest destination to receiver contact")
+_LINK_ONLY = (_FOLLOWER | _FRIEND) - _DIRECTIONS - _names("subscriber requester fan id1 id2")
+# Names that mean an id column whatever stands beside them.
+_PLAIN = _USER | _ITEM | _LINK_ONLY | _names("username sku asin isbn")
+_ID_AS_A_WORD = re.compile(r"(?i:[\W_]id(:token)?$|^id[\W_])|[a-z]I[dD](:token)?$")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -61,6 +68,12 @@ class Schema:
     is_social: bool
     header: bool | None
     format: str
+    encoding: str
+    quoting: int
+
+    @property
+    def encoding_flag(self) -> str:
+        return "--social_encoding" if self.is_social else "--encoding"
 
     @property
     def format_flag(self) -> str:
@@ -69,12 +82,18 @@ class Schema:
 
 @dataclasses.dataclass(frozen=True)
 class Columns:
-    """Positions from 0. A guessed value column is merely the one after the ids."""
+    """Positions from 0.
+
+    Attributes:
+        value_is_guessed: The value column is merely the one after the ids.
+        ids_are_sure: A flag or a clear name chose each id column.
+    """
 
     user: int
     other: int
     value: int | None
     value_is_guessed: bool
+    ids_are_sure: bool
 
     @property
     def used(self) -> list[int]:
@@ -91,6 +110,8 @@ def interaction_schema(options: InputOptions) -> Schema:
         is_social=False,
         header=options.header,
         format=options.input_format,
+        encoding=options.encoding,
+        quoting=csv.QUOTE_MINIMAL if options.quoting else csv.QUOTE_NONE,
     )
 
 
@@ -104,6 +125,8 @@ def social_schema(options: InputOptions) -> Schema:
         is_social=True,
         header=options.header if options.social_header is None else options.social_header,
         format=options.social_format,
+        encoding=options.social_encoding or options.encoding,
+        quoting=csv.QUOTE_MINIMAL if options.quoting else csv.QUOTE_NONE,
     )
 
 
@@ -157,6 +180,9 @@ def is_column_name(cell: str, schema: Schema) -> bool:
     roles = [role for role in (schema.user, schema.other, schema.value) if role]
     given = {_letters(role.given) for role in roles if role.given and not role.given.isdecimal()}
     usual = _NEVER_AN_ID.union(_BOOKKEEPING, *(names for role in roles for names in role.usual))
+    if _ID_AS_A_WORD.search(cell):
+        # Also those of the other kind of source, so that swapped files are known by their header.
+        usual |= _PLAIN | _THING
     return name_key(cell) in usual or _letters(cell) in given
 
 
@@ -201,16 +227,68 @@ def find_columns(label: str, names: Sequence[str] | None, width: int, schema: Sc
         if not spare or (len(spare) > 1 and spare[0] < user):
             raise refuse(schema.other)
         other = spare.pop(0)
-    after_ids = max(user, other) + 1
-    if schema.value and value is None and after_ids in spare and (schema.is_social or not names):
-        return Columns(user, other, after_ids, value_is_guessed=True)
-    return Columns(user, other, value, value_is_guessed=False)
+    is_guessed = bool(schema.value and value is None and not names and max(user, other) + 1 < width)
+    if is_guessed:
+        value = max(user, other) + 1
+    unused = [name for i, name in enumerate(names or ()) if i not in (user, other, value)]
+    sure = [
+        bool(role.given or (names and _check_name(label, names[i], unused, role, schema)))
+        for role, i in ((schema.user, user), (schema.other, other))
+    ]
+    return Columns(user, other, value, is_guessed, all(sure))
+
+
+def _check_name(label: str, name: str, unused: list[str], role: Role, schema: Schema) -> bool:
+    """Says whether the name of a chosen id column is clear. Refuses a misplaced or rivalled one."""
+    key = name_key(name)
+    if key in (_ITEM | _THING if schema.is_social else _LINK_ONLY):
+        kind, flag = ("items", "--interactions") if schema.is_social else ("links", "--social")
+        raise UserError(
+            f"{label} has the column {name!r}, like the {kind} of {flag}. Are the files swapped "
+            f"or repeated? If that is the {role.noun} column, name it with {role.flag}."
+        )
+    if key in _PLAIN:
+        return True
+    is_clear = key != _letters(name) and any(key in usual for usual in role.usual)
+    for rival in unused:
+        is_id = _ID_AS_A_WORD.search(rival) and name_key(rival) not in _BOOKKEEPING
+        if (is_id and not is_clear) or (key in _DIRECTIONS and name_key(rival) in _USER | _PERSON):
+            raise UserError(
+                f"{label} has no clear {role.noun} column: it may be {name!r} or {rival!r}. "
+                f"Choose one with {role.flag}."
+            )
+    return is_clear
+
+
+def unused_value_columns(
+    columns: Columns, names: Sequence[str] | None, width: int, schema: Schema
+) -> list[int]:
+    """Returns the ignored columns that could mark some rows as distrust or dislike."""
+    unused = [i for i in range(width) if i not in columns.used]
+    if not schema.is_social:
+        if schema.value:
+            return []
+        if names:
+            return [i for i in unused if name_key(names[i]) in _RATING | _AMOUNT]
+        return [i for i in unused if i == max(columns.used) + 1]
+    if not schema.value or schema.value.given:
+        return []
+    return [
+        i
+        for i in unused
+        if not names
+        or not (name_key(names[i]) in _BOOKKEEPING | {""} or _ID_AS_A_WORD.search(names[i]))
+    ]
+
+
+def column_title(position: int, names: Sequence[str] | None) -> str:
+    return repr(names[position]) if names else f"column {position + 1}"
 
 
 def describe_columns(columns: Columns, names: Sequence[str] | None, schema: Schema) -> str:
     """Returns, for instance, "user = 'userID', item = column 2"."""
     roles = [role for role in (schema.user, schema.other, schema.value) if role]
     return ", ".join(
-        f"{role.noun} = {repr(names[position]) if names else f'column {position + 1}'}"
+        f"{role.noun} = {column_title(position, names)}"
         for role, position in zip(roles, columns.used, strict=False)
     )

@@ -28,7 +28,6 @@ class TextTable:
     """pandas splits the fields. It pads, cuts and joins bad rows unasked, so `csv` checks them."""
 
     path: Path
-    encoding: str
     layout: Layout
     schema: Schema
 
@@ -39,30 +38,34 @@ class TextTable:
     def read(self, columns: Columns) -> list[TextColumn]:
         """Returns the used columns, header included. Only a wholly blank row lacks an id."""
         self._check_rows(columns)
+        return self.read_unchecked(columns.used)
+
+    def read_unchecked(self, positions: list[int]) -> list[TextColumn]:
+        """Returns any columns of a table that `read` has passed."""
         # Fixed-width bytes are several times faster than a Python string for each field.
         for width in _FIELD_WIDTHS:
-            if fields := self._read_bytes(columns, width):
+            if fields := self._read_bytes(positions, width):
                 return fields
-        builders = {position: ColumnBuilder() for position in columns.used}
-        with self._chunks(columns, object) as chunks:
+        builders = {position: ColumnBuilder() for position in positions}
+        with self._chunks(positions, object) as chunks:
             for chunk in chunks:
                 for position, builder in builders.items():
                     builder.extend(chunk[position].to_numpy())
         return [builder.build() for builder in builders.values()]
 
-    def _read_bytes(self, columns: Columns, width: int) -> list[TextColumn] | None:
+    def _read_bytes(self, positions: list[int], width: int) -> list[TextColumn] | None:
         """Returns None if a field fills `width`, since it may have been cut."""
-        pieces: dict[int, list[np.ndarray]] = {position: [] for position in columns.used}
-        with self._chunks(columns, f"S{width}") as chunks:
+        pieces: dict[int, list[np.ndarray]] = {position: [] for position in positions}
+        with self._chunks(positions, f"S{width}") as chunks:
             for chunk in chunks:
                 for position, piece in pieces.items():
                     piece.append(np.array(chunk[position], f"S{width}"))
                     if piece[-1].view(np.uint8)[width - 1 :: width].any():
                         return None
-        return [_from_bytes(np.concatenate(pieces.pop(position))) for position in columns.used]
+        return [_from_bytes(np.concatenate(pieces.pop(position))) for position in positions]
 
     @contextlib.contextmanager
-    def _chunks(self, columns: Columns, dtype: Any) -> Iterator[Iterator[pd.DataFrame]]:
+    def _chunks(self, positions: list[int], dtype: Any) -> Iterator[Iterator[pd.DataFrame]]:
         with self._open() as text:
             yield pd.read_csv(
                 text,
@@ -71,14 +74,15 @@ class TextTable:
                 dtype=dtype,
                 na_filter=False,
                 skipinitialspace=True,
-                usecols=columns.used,
+                quoting=self.schema.quoting,
+                usecols=positions,
                 chunksize=_CELLS_AT_A_TIME // len(self.first_row),
                 low_memory=False,
             )
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[TextIO]:
-        with open_text(self.path, self.encoding) as text:
+        with open_text(self.path, self.schema.encoding) as text:
             for _ in range(self.layout.first_line - 1):
                 text.readline()
             yield text
@@ -88,7 +92,13 @@ class TextTable:
         lines = (
             (line.replace("\t", " ").strip() + "\n" for line in text) if separator == " " else text
         )
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        return csv.reader(
+            lines,
+            delimiter=separator,
+            skipinitialspace=True,
+            quoting=self.schema.quoting,
+            strict=True,
+        )
 
     def _check_rows(self, columns: Columns) -> None:
         """Refuses the first row that is ragged, lacks an id or has a stray quote."""
@@ -163,7 +173,8 @@ class TextTable:
     def _stray_quote(self, line: int) -> UserError:
         return UserError(
             f"{self.path}, line {line}: a quote opens a field and does not close it where the "
-            'field ends. Remove it, or quote the whole field and write each quote inside as "".'
+            'field ends. Remove it, or quote the whole field and write each quote inside as "". '
+            "If no field of the file is quoted, pass --quoting=false."
         )
 
 

@@ -1,6 +1,7 @@
 """Reads typed tables: data frames, arrays, lists of pairs and Parquet."""
 
 import dataclasses
+import functools
 import numbers
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -12,15 +13,31 @@ import pandas as pd
 from scipy import sparse
 
 from gbsr_tf.data import limits
-from gbsr_tf.data.columns import Schema, describe_columns, find_columns, names_both_ids
+from gbsr_tf.data.columns import (
+    Schema,
+    describe_columns,
+    find_columns,
+    names_both_ids,
+    unused_value_columns,
+)
 from gbsr_tf.data.limits import check_limit
-from gbsr_tf.data.pairs import ColumnBuilder, Pairs, TextColumn, clean, no_pairs, read_values
+from gbsr_tf.data.pairs import (
+    SAMPLE_ROWS,
+    ColumnBuilder,
+    Pairs,
+    TextColumn,
+    check_unused_values,
+    clean,
+    no_pairs,
+    read_values,
+)
+from gbsr_tf.data.plausible import not_pairs
 from gbsr_tf.errors import UserError
 
 
 def read_frame(label: str, source: Any, schema: Schema) -> Pairs:
     """Reads what is already in memory. Messages count its rows from 0, as `iloc` does."""
-    frame = source if isinstance(source, pd.DataFrame) else _as_frame(label, source)
+    frame = source if isinstance(source, pd.DataFrame) else _as_frame(label, source, schema)
     check_limit(label, len(frame), limits.MAX_ROWS, "rows")
     if not len(frame):
         return no_pairs(label)
@@ -34,7 +51,11 @@ def read_frame(label: str, source: Any, schema: Schema) -> Pairs:
             f"{label}, row 0: {list(frame.iloc[0])[:5]} looks like column names. "
             "Leave that row out or, if it is a pair, pass --header=false."
         )
-    return _read_columns(label, names, frame.shape[1], lambda i: frame.iloc[:, i], schema)
+    pairs = _read_columns(label, names, frame.shape[1], lambda i: frame.iloc[:, i], schema)
+    # `pivot` and `crosstab` name the axis of the columns after the ids that they spread on it.
+    if frame.columns.name is not None and not pairs.ids_are_sure and schema.format == "auto":
+        raise not_pairs(label, f"has a column for each {frame.columns.name!r}", schema)
+    return pairs
 
 
 def read_parquet(path: Path, schema: Schema) -> Pairs:
@@ -66,11 +87,11 @@ def read_parquet(path: Path, schema: Schema) -> Pairs:
         raise UserError(f"Cannot read {path} as Parquet: {error}") from None
 
 
-def _as_frame(label: str, source: Any) -> pd.DataFrame:
+def _as_frame(label: str, source: Any, schema: Schema) -> pd.DataFrame:
     expected = f"{label} must be a path, a pandas DataFrame, or an array or list of pairs"
     if isinstance(source, np.ndarray) and (source.ndim == 2 or source.dtype.names):
-        if source.ndim == 2 and len(source) == 2 and source.shape[1] > 4:
-            raise UserError(f"{expected}. Its shape is {source.shape}: transpose it.")
+        if source.ndim == 2:
+            _check_upright(label, *source.shape, schema)
         return pd.DataFrame(source, copy=False)
     is_other_table = hasattr(source, "columns") or sparse.issparse(source)
     if is_other_table or isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
@@ -79,8 +100,19 @@ def _as_frame(label: str, source: Any) -> pd.DataFrame:
     for index, row in enumerate(rows):
         if not isinstance(row, tuple | list | dict | np.ndarray) or len(row) != len(rows[0]):
             raise UserError(f"{expected}, all of one length. Row {index} is {row!r:.60}.")
+    if rows and not isinstance(rows[0], dict):
+        _check_upright(label, len(rows), len(rows[0]), schema)
     # Without `object`, one missing value would turn a column's large integers into floats.
     return pd.DataFrame(rows, dtype=object)
+
+
+def _check_upright(label: str, rows: int, width: int, schema: Schema) -> None:
+    """Refuses `(users, items)` and `(users, items, ratings)`, which hold a pair in each column."""
+    if rows in (2, 3) and width > 4 and schema.format == "auto":
+        raise UserError(
+            f"{label} has {rows} rows of {width:,} values. If those are its columns, transpose "
+            f"it, as zip(users, items) does. If not, pass {schema.format_flag}=table."
+        )
 
 
 def _read_columns(
@@ -94,20 +126,36 @@ def _read_columns(
     columns = find_columns(label, names, width, schema)
     users = _ids(label, column(columns.user), schema.user.noun)
     others = _ids(label, column(columns.other), schema.other.noun)
+
+    def cells(position: int) -> TextColumn:
+        return _text_column(column(position), str)
+
+    def place(position: int, text: str) -> str:
+        return f"{label}, row {np.argmax(cells(position).equals(text))}"
+
     values = None
     if columns.value is not None:
-        cells = _text_column(column(columns.value), str)
         values = read_values(
-            cells,
-            columns,
-            schema,
-            named=names is not None,
-            place=lambda text: f"{label}, row {np.argmax(cells.equals(text))}",
+            cells(columns.value), columns, schema, functools.partial(place, columns.value)
         )
     if values is None:
         columns = dataclasses.replace(columns, value=None)
-    reading = describe_columns(columns, names, schema)
-    return Pairs(label=label, users=users, others=others, values=values, reading=reading)
+    samples = {
+        i: _text_column(column(i).iloc[:SAMPLE_ROWS], str).texts
+        for i in unused_value_columns(columns, names, width, schema)
+    }
+    return Pairs(
+        label=label,
+        users=users,
+        others=others,
+        values=values,
+        reading=describe_columns(columns, names, schema),
+        notes=check_unused_values(
+            samples, names, schema, read=lambda positions: list(map(cells, positions)), place=place
+        ),
+        width=width,
+        ids_are_sure=columns.ids_are_sure,
+    )
 
 
 def _ids(label: str, series: pd.Series, noun: str) -> TextColumn:

@@ -16,6 +16,7 @@ from gbsr_tf.errors import UserError
 Rows = dict[int, list[str]]
 
 _HEADER_SEARCH_ROWS = 30
+_ROWS_THAT_SHOW_A_PATTERN = 10
 _COMMENT = re.compile(r"[#%]+(\s|$)|sep=.$")
 # A column name may end in a short number, like col1. Hashes, dates and addresses do not fit.
 _COULD_BE_A_NAME = re.compile(r"[^\d@/]+\d{0,2}")
@@ -42,7 +43,7 @@ class Layout:
 def find_layout(label: str, lines: dict[int, str], separator: str, schema: Schema) -> Layout:
     """Finds the table in the first non-blank lines of a file, which are keyed by their numbers."""
     candidates = list(SEPARATORS.values()) if separator == "auto" else [SEPARATORS[separator]]
-    splits = {candidate: _split(lines, candidate) for candidate in candidates}
+    splits = {candidate: _split(lines, candidate, schema.quoting) for candidate in candidates}
     if schema.header is not False:
         for candidate, rows in splits.items():
             if start := _named_header(rows, schema):
@@ -59,12 +60,12 @@ def _from_line(start: int, separator: str, rows: Rows, title_line: int | None = 
     return Layout(separator, start, table, title_line)
 
 
-def _split(lines: dict[int, str], separator: str) -> Rows:
+def _split(lines: dict[int, str], separator: str, quoting: int) -> Rows:
     """Splits each line by itself, so that a stray quote in a title harms no other line."""
     rows = {}
     for number, line in lines.items():
         line = line.replace("\t", " ").strip() if separator == " " else line
-        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True, quoting=quoting))
         if any(cells := [clean(cell) for cell in row]):
             rows[number] = cells
     return rows
@@ -165,33 +166,44 @@ def starts_with_header(
         if sample and cell and not _has_digit(cell) and all(map(_has_digit, sample))
     ]
     rivals = {i: list(ids.values()) if schema.is_social else [ids[i]] for i in ids}
-    if any(first[i] in known_users for i in list(ids)[: 1 + schema.is_social]) or any(
-        sum(column.equals(first[i]).sum() for column in rivals[i]) > 1 for i in ids
-    ):
+    stands_elsewhere = [
+        (first[i] in known_users and (schema.is_social or not order))
+        or sum(column.equals(first[i]).sum() for column in rivals[i]) > 1
+        for order, i in enumerate(ids)
+    ]
+    if list(first) == [str(i) for i in range(len(first))]:
+        # What pandas writes above unnamed columns. Where ids count from 1, only the 0 betrays it.
+        above_text = any(samples[i] and not any(map(str.isdigit, samples[i])) for i in ids)
+        return None if not stands_elsewhere[0] and (above_text or _rows_share_ids(ids)) else False
+    if any(stands_elsewhere):
         # Joined files repeat their header, so recurring proves nothing against this much evidence.
         return None if set(ids) <= set(words_over_numbers) else False
-    if list(first) == [str(i) for i in range(len(first))]:
-        # What pandas writes above unnamed columns.
-        return (
-            None
-            if any(samples[i] and not any(map(str.isdigit, samples[i])) for i in ids)
-            else False
-        )
-    if not all(_COULD_BE_A_NAME.fullmatch(first[i]) for i in ids):
-        return False
-    if any(first[i].casefold() in _NO_COLUMN_IS_CALLED for i in ids):
-        return False
+    could_be_names = all(
+        _COULD_BE_A_NAME.fullmatch(first[i]) and first[i].casefold() not in _NO_COLUMN_IS_CALLED
+        for i in ids
+    )
     names = sum(is_column_name(cell, schema) for cell in first)
-    if names + len(words_over_numbers) > 1:
-        return True
-    if names or words_over_numbers:
-        return None
+    if could_be_names and (names or words_over_numbers):
+        return True if names + len(words_over_numbers) > 1 else None
     if any(_shape(first[i]) in map(_shape, samples[i]) for i in ids):
         return False
+    if any(_follow_one_pattern(samples[i]) for i in ids):
+        return None
     if below and all(_SOUNDS_LIKE_A_NAME.search(first[i]) for i in ids):
         return None
-    if any(len(first[i]) == 1 for i in ids):
+    if not could_be_names or any(len(first[i]) == 1 for i in ids):
         return False
     # Two words that stand nowhere else are suspect only where other rows do share their ids.
+    return None if _rows_share_ids(ids) else False
+
+
+def _follow_one_pattern(cells: list[str]) -> bool:
+    """Says whether cells are all integers, or are many and differ only in their digits."""
+    shapes = set(map(_shape, cells))
+    is_many = len(cells) >= _ROWS_THAT_SHOW_A_PATTERN
+    return shapes == {"9"} or (is_many and len(shapes) == 1 and _has_digit(cells[0]))
+
+
+def _rows_share_ids(ids: dict[int, TextColumn]) -> bool:
     recurs = [np.bincount(column.codes)[column.codes] > 1 for column in ids.values()]
-    return None if np.mean(recurs[0] | recurs[1]) >= 0.5 else False
+    return bool(np.mean(recurs[0] | recurs[1]) >= 0.5)

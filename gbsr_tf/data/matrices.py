@@ -12,6 +12,7 @@ from gbsr_tf.data.report import counted
 from gbsr_tf.errors import UserError
 
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
+_MISSING = ("#N/A", "\\N", "NULL", "null", "N/A", "NA", "<NA>", "NaN", "nan", "None", "undefined")
 
 
 class IdIndex:
@@ -115,6 +116,11 @@ def suspect_ids(ids: Collection[str], noun: str) -> list[str]:
         notes.append(f"The {noun} id {rounded} looks rounded by a spreadsheet, which merges ids.")
     if total := next((text for text in ("Total", "TOTAL", "Grand Total") if text in ids), None):
         notes.append(f"{total!r} is among the {noun} ids. If it is a row of sums, remove that row.")
+    if missing := [text for text in _MISSING if text in ids]:
+        notes.append(
+            f"The {noun} ids include {', '.join(missing)}. If that means a missing id, remove "
+            f"those rows: all that share a spelling count as one {noun}."
+        )
     spellings: dict[str, str] = {}
     for text in ids:
         plain = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0")

@@ -16,7 +16,7 @@ class InputOptions(Settings):
         "auto",
         "How --interactions, --valid and --test are laid out. table: a pair in each row. "
         "adjacency: a user and all their items on each line, as in LightGCN. "
-        "auto: a table, but stop if it could be adjacency lines.",
+        "auto: a table, but stop if it could be adjacency lines, lists or a matrix.",
         choices=FORMATS,
         identity=False,
     )
@@ -39,6 +39,15 @@ class InputOptions(Settings):
     )
     encoding: str = setting(
         "utf-8", "Encoding of text files, such as cp1252, utf-16 or gbk.", identity=False
+    )
+    social_encoding: str | None = setting(
+        None, "As --encoding, for --social alone, where it differs from the others.", identity=False
+    )
+    quoting: bool = setting(
+        True,
+        "Whether double quotes enclose fields of text tables, as in CSV. false: a quote is a "
+        "character like any other.",
+        identity=False,
     )
     user_column: str | None = setting(
         None,

@@ -23,6 +23,7 @@ from gbsr_tf.data.matrices import (
 )
 from gbsr_tf.data.options import InputOptions
 from gbsr_tf.data.pairs import Pairs
+from gbsr_tf.data.plausible import check_not_repeated, check_same_decoding, check_shape
 from gbsr_tf.data.splits import split_per_user
 from gbsr_tf.data.tables import read_table
 from gbsr_tf.data.text import check_text
@@ -48,6 +49,11 @@ def load_own_data(
     Ids are sorted as text, so the result does not depend on the order of rows. Those that only
     `test` names come last.
     """
+    if options.rating_column is not None and options.min_rating is None:
+        raise UserError(
+            "--rating_column has no effect without --min_rating. Pass the lowest rating to train "
+            "on, or leave out --rating_column to train on every row."
+        )
     schema = interaction_schema(options)
     main = _read(interactions, "interactions", schema, options)
     if options.min_rating is not None and main.values is None:
@@ -62,11 +68,16 @@ def load_own_data(
     validation = None if valid is None else _read(valid, "valid", schema, options, known)
     testing = None if test is None else _read(test, "test", schema, options, known)
     sources = [source for source in (main, links, validation, testing) if source]
+    if links and options.friend_column is None:
+        check_not_repeated(links, main)
+    encodings = {options.encoding, options.social_encoding or options.encoding} - {"utf-8"}
     for source in sources[1:]:
+        check_same_decoding(source, main, sorted(encodings))
         _check_shares_users(source, main, is_social=source is links)
 
     index = IdIndex([main, *filter(None, [validation])], links, testing)
     notes = [f"Read {source.name}: {source.reading}." for source in sources]
+    notes += [f"{source.name}: {note}" for source in sources for note in source.notes]
     train, disliked = rated_pairs(main, index, options.min_rating, notes)
     if not train.nnz:
         raise UserError(f"No rating of {main.label} reaches --min_rating={options.min_rating}.")
@@ -125,6 +136,7 @@ def _read(
                 f"{pairs.label} holds no pairs. --{name} needs rows of a user and an item."
             )
         )
+    check_shape(pairs, schema, is_held_out=name in ("valid", "test"))
     return pairs
 
 
@@ -142,9 +154,9 @@ def _read_file(
         raise UserError(f"--{name} needs a regular file, and {path} is a folder or a pipe.")
     if suffixes & _OTHER_FORMATS and path.suffix.lower() in _OTHER_FORMATS | _COMPRESSED:
         raise UserError(f"{path} is in a format that is not read. Save it as CSV or Parquet.")
-    check_text(path, options.encoding)
+    check_text(path, schema.encoding, schema.encoding_flag)
     if schema.format == "adjacency":
-        return read_adjacency(path, schema, options.encoding)
+        return read_adjacency(path, schema)
     return read_table(path, schema, options, known_users)
 
 

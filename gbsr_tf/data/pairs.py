@@ -6,14 +6,20 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePath
 
 import numpy as np
 
-from gbsr_tf.data.columns import Columns, Schema
+from gbsr_tf.data.columns import Columns, Schema, column_title
 from gbsr_tf.data.text import BYTE_ORDER_MARK
 from gbsr_tf.errors import UserError
+
+SAMPLE_ROWS = 200
+
+_WORDS_FOR_NUMBERS = {"true": 1, "yes": 1, "trust": 1, "false": 0, "no": 0, "distrust": -1}
+# Larger numbers are times or ids, which would each cost a conversion in Python.
+_LARGEST_TRUST = 1e6
 
 
 def clean(cell: str) -> str:
@@ -72,6 +78,9 @@ class Pairs:
         others: The item or the friend.
         values: The rating or trust of each row; NaN for a link that has none.
         reading: How the source was understood, for the data report.
+        notes: What else the report should say about it.
+        width: The number of columns of a table.
+        ids_are_sure: As in `Columns`.
     """
 
     label: str
@@ -79,6 +88,9 @@ class Pairs:
     others: TextColumn
     values: np.ndarray | None = None
     reading: str = ""
+    notes: tuple[str, ...] = ()
+    width: int = 2
+    ids_are_sure: bool = False
 
     @property
     def name(self) -> str:
@@ -95,34 +107,22 @@ def parse_number(text: str) -> float:
     """Reads a number as spreadsheets write it too, with a decimal comma. NaN if it is none."""
     text = unicodedata.normalize("NFKC", text).casefold().replace("−", "-").replace(",", ".")
     try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+        return float(_WORDS_FOR_NUMBERS.get(text, text))
     except ValueError:
         return math.nan
 
 
 def read_values(
-    column: TextColumn,
-    columns: Columns,
-    schema: Schema,
-    *,
-    named: bool,
-    place: Callable[[str], str],
+    column: TextColumn, columns: Columns, schema: Schema, place: Callable[[str], str]
 ) -> np.ndarray | None:
     """Returns the rating or trust of each row, or None if a guessed column holds no trust.
 
     Args:
-        named: Whether the columns have names.
         place: Says where a text first stands, for messages.
     """
     numbers = np.array([parse_number(text) for text in column.texts])
     if schema.is_social and columns.value_is_guessed:
-        if named and (numbers < 0).any():
-            text = column.texts[np.argmax(numbers < 0)]
-            raise UserError(
-                f"{place(text)}: does {text!r} mean distrust? If so, name its column with "
-                "--trust_column. If not, pass --trust_column=none."
-            )
-        return None if named or np.isnan(numbers).all() else numbers[column.codes]
+        return None if np.isnan(numbers).all() else numbers[column.codes]
     for text, number in zip(column.texts, numbers, strict=True):
         if schema.is_social:
             if math.isnan(number) and text:
@@ -141,3 +141,50 @@ def read_values(
                 "Save the ratings with a decimal point and without grouping."
             )
     return numbers[column.codes]
+
+
+def check_unused_values(
+    samples: dict[int, list[str]],
+    names: Sequence[str] | None,
+    schema: Schema,
+    *,
+    read: Callable[[list[int]], list[TextColumn]],
+    place: Callable[[int, str], str],
+) -> tuple[str, ...]:
+    """Refuses links that an ignored column may mark as distrust. Returns notes on low ratings.
+
+    Args:
+        samples: The first cells of each of the `unused_value_columns`, by position.
+        read: Returns whole columns.
+        place: Says where a column first holds a text, for messages.
+    """
+    whole = [i for i, sample in samples.items() if _sample_may_mislead(sample, schema)]
+    cells = dict(samples)
+    if whole:
+        cells.update(zip(whole, (column.texts for column in read(whole)), strict=True))
+    for position, texts in cells.items():
+        numbers = np.array([parse_number(text) for text in texts])
+        if not (numbers <= 0).any():
+            continue
+        title = column_title(position, names)
+        if not schema.is_social:
+            return (
+                f"{title} holds values of zero or less, and those rows count as positives too "
+                "(--min_rating sets low ratings aside).",
+            )
+        # Zero is no verdict in a count, but it is where the only other value is one.
+        if (numbers < 0).any() or set(numbers[numbers > 0]) == {1}:
+            text = texts[np.nanargmin(numbers)]
+            raise UserError(
+                f"{place(position, text)}: does {text!r} in {title} mean distrust? If so, name "
+                "that column with --trust_column. If not, name the column that does, or pass "
+                "--trust_column=none."
+            )
+    return ()
+
+
+def _sample_may_mislead(sample: list[str], schema: Schema) -> bool:
+    """One distrust link matters. For a note on ratings a sample will do, unless they are sorted."""
+    if not schema.is_social:
+        return len(set(sample)) == 1
+    return not any(sample) or any(abs(parse_number(text)) < _LARGEST_TRUST for text in sample)

@@ -1,6 +1,7 @@
 """Reads text with a pair in each row."""
 
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Collection
@@ -16,15 +17,22 @@ from gbsr_tf.data.columns import (
     is_column_name,
     is_unmistakable_header,
     names_both_ids,
+    unused_value_columns,
 )
 from gbsr_tf.data.fields import TextTable
 from gbsr_tf.data.layout import find_layout, starts_with_header
 from gbsr_tf.data.options import SEPARATORS, InputOptions
-from gbsr_tf.data.pairs import Pairs, TextColumn, no_pairs, read_values
+from gbsr_tf.data.pairs import (
+    SAMPLE_ROWS,
+    Pairs,
+    TextColumn,
+    check_unused_values,
+    no_pairs,
+    read_values,
+)
 from gbsr_tf.data.text import open_text
 from gbsr_tf.errors import UserError
 
-_SAMPLE_LINES = 200
 # Below the field limit of `csv`, so that splitting the sample cannot fail.
 _SAMPLE_LINE_LENGTH = 100_000
 _FILLED = re.compile(r'[^\s,;|"\ufeff]')
@@ -34,13 +42,13 @@ def read_table(
     path: Path, schema: Schema, options: InputOptions, known_users: Collection[str]
 ) -> Pairs:
     """Reads a file that `check_text` has passed."""
-    with open_text(path, options.encoding) as text:
+    with open_text(path, schema.encoding) as text:
         filled = (
             (number, line[:_SAMPLE_LINE_LENGTH].rstrip("\n"))
             for number, line in enumerate(text, 1)
             if _FILLED.search(line)
         )
-        lines = dict(itertools.islice(filled, _SAMPLE_LINES))
+        lines = dict(itertools.islice(filled, SAMPLE_ROWS))
     if not lines:
         return no_pairs(str(path))
     layout = find_layout(str(path), lines, options.separator, schema)
@@ -49,7 +57,7 @@ def read_table(
             f"{path} is past the limit of {limits.MAX_COLUMNS:,} columns. If each line lists all "
             f"of a user's {schema.other.noun}s, pass {schema.format_flag}=adjacency."
         )
-    return _read(TextTable(path, options.encoding, layout, schema), known_users)
+    return _read(TextTable(path, layout, schema), known_users)
 
 
 def _read(table: TextTable, known_users: Collection[str]) -> Pairs:
@@ -63,9 +71,11 @@ def _read(table: TextTable, known_users: Collection[str]) -> Pairs:
         has_header = starts_with_header(table.layout.rows, ids, known_users, schema)
         if has_header is None:
             raise _header_in_doubt(table)
-        if has_header and columns != find_columns(label, first, len(first), schema):
-            declared = dataclasses.replace(schema, header=True)
-            return _read(dataclasses.replace(table, schema=declared), known_users)
+        if has_header:
+            by_position, columns = columns, find_columns(label, first, len(first), schema)
+            if columns.used != by_position.used[: len(columns.used)]:
+                declared = dataclasses.replace(schema, header=True)
+                return _read(dataclasses.replace(table, schema=declared), known_users)
     if has_header:
         # Files that were joined end to end repeat their header.
         keep &= ~(users.equals(first[columns.user]) & others.equals(first[columns.other]))
@@ -75,18 +85,32 @@ def _read(table: TextTable, known_users: Collection[str]) -> Pairs:
     _check_only_pairs(table, columns, has_header, users)
 
     numbers = None
-    if values:
-        numbers = read_values(
-            values[0].select(keep),
-            columns,
-            schema,
-            named=has_header,
-            place=lambda text: table.place(columns.used[2], text),
-        )
+    if columns.value is not None:
+        place = functools.partial(table.place, columns.value)
+        numbers = read_values(values[0].select(keep), columns, schema, place)
     if numbers is None:
         columns = dataclasses.replace(columns, value=None)
-    reading = _describe(table, columns, has_header)
-    return Pairs(label=label, users=users, others=others, values=numbers, reading=reading)
+    names, rows = first if has_header else None, table.layout.rows[has_header:]
+    samples = {
+        i: [row[i] for row in rows if i < len(row)]
+        for i in unused_value_columns(columns, names, len(first), schema)
+    }
+    return Pairs(
+        label=label,
+        users=users,
+        others=others,
+        values=numbers,
+        reading=_describe(table, columns, has_header),
+        notes=check_unused_values(
+            samples,
+            names,
+            schema,
+            read=lambda positions: [each.select(keep) for each in table.read_unchecked(positions)],
+            place=table.place,
+        ),
+        width=max(i for i, cell in enumerate(first) if cell) + 1,
+        ids_are_sure=columns.ids_are_sure,
+    )
 
 
 def _plainly_has_header(table: TextTable) -> bool:
