@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class BackboneEntry(NamedTuple):
-    """`target` is a `Backbone` class or, without `is_trained`, a function (pairs) -> Vectors."""
+    """`target` is a `Backbone` or, without `is_trained`, a function (pairs, config) -> Vectors."""
 
     target: str
     reads_links: bool = True
@@ -12,15 +12,23 @@ class BackboneEntry(NamedTuple):
 
 
 class DenoiserEntry(NamedTuple):
-    """`gate` is a layer that works inside each step; `weigher` runs once, before training."""
+    """`gate` is a layer that works inside each step; `weigher` runs once, before training.
+
+    `model` is for a method with a `train_step` of its own.
+    """
 
     gate: str | None = None
     weigher: str | None = None
+    model: str = "gbsr_tf.model:GBSR"
 
 
 BACKBONES = {
     "lightgcn_s": BackboneEntry("gbsr_tf.backbones.lightgcn:LightGCN"),
     "lightgcn": BackboneEntry("gbsr_tf.backbones.lightgcn:LightGCN", reads_links=False),
+    "graphrec": BackboneEntry("gbsr_tf.backbones.graphrec:GraphRec"),
+    "diffnetpp": BackboneEntry("gbsr_tf.backbones.diffnetpp:DiffNetPP"),
+    "sociallgn": BackboneEntry("gbsr_tf.backbones.sociallgn:SocialLGN"),
+    "ease": BackboneEntry("gbsr_tf.backbones.ease:ease", reads_links=False, is_trained=False),
     "popularity": BackboneEntry(
         "gbsr_tf.backbones.popularity:popularity", reads_links=False, is_trained=False
     ),
@@ -28,7 +36,10 @@ BACKBONES = {
 
 DENOISERS = {
     "gbsr": DenoiserEntry(gate="gbsr_tf.denoisers.gate:EdgeGate"),
-    "evidence": DenoiserEntry(weigher="gbsr_tf.denoisers.evidence:weigh_links"),
+    "evidence": DenoiserEntry(weigher="gbsr_tf.denoisers.evidence:weigh"),
+    "rule": DenoiserEntry(weigher="gbsr_tf.denoisers.rule:prune"),
+    "esrf": DenoiserEntry(model="gbsr_tf.esrf:ESRF"),
+    "gdmsr": DenoiserEntry(weigher="gbsr_tf.denoisers.gdmsr:prune"),
     "none": DenoiserEntry(),
 }
 

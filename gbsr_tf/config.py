@@ -76,6 +76,17 @@ class Method:
     )
     spectral_rank: int = setting(256, "The rank of that score.", at_least=1, at_most=4096)
 
+    # The baselines: see docs/baselines.md.
+    prune_share: float = setting(
+        0.1,
+        "rule: the share of links removed. gdmsr: the same for a user with 10 to 99 friends.",
+        at_least=0,
+        at_most=1,
+    )
+    gdmsr_epochs: int = setting(30, "gdmsr: the epochs of its first stage.", at_least=1)
+    phase_epochs: int = setting(100, "esrf: the epochs of each of its three phases.", at_least=1)
+    ease_l2: float = setting(100.0, "ease: λ, the weight of its L2 penalty.", at_least=0.01)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(InputOptions, Method):
@@ -148,6 +159,15 @@ class Config(InputOptions, Method):
             raise UserError(
                 f"--backbone={self.backbone} reads no links, so --denoiser={self.denoiser} has "
                 "nothing to weigh. Use --denoiser=none."
+            )
+        if self.denoiser == "esrf" and (self.backbone, self.loss, self.readout) != (
+            "lightgcn_s",
+            "bpr",
+            "mean",
+        ):
+            raise UserError(
+                "--denoiser=esrf changes the layers and the loss of the paper's LightGCN-S, so it "
+                "needs --preset=paper and --backbone=lightgcn_s."
             )
         if self.fake_links and not BACKBONES[self.backbone].reads_links:
             raise UserError(

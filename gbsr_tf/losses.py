@@ -30,10 +30,7 @@ def in_batch_softmax(
 
 def l2(embeddings: tf.Tensor, nodes: tf.Tensor, m: tf.Tensor) -> tf.Tensor:
     """Σ ‖e⁰‖² / 2m over the batch's nodes (Eq. 20)."""
-    # The reshape makes the gather's gradient dense. Added to a dense one, a sparse gradient is
-    # slow, and Keras's Adam would not sum its repeated rows.
-    rows = tf.gather(tf.reshape(embeddings, embeddings.shape), nodes)
-    return tf.nn.l2_loss(rows) / tf.cast(m, tf.float32)
+    return tf.nn.l2_loss(take_rows(embeddings, nodes)) / tf.cast(m, tf.float32)
 
 
 def hsic(
@@ -51,6 +48,14 @@ def hsic(
     weights = tf.stack([1 / m**2, 1 / n**4, -2 / (n**2 * m)]) * (m / (m - 1)) ** 2
     weights = tf.where(n < 2, 0.0, weights)
     return kernels.kernel_dependence(unit_rows(x), unit_rows(y), sigma2, weights)
+
+
+def take_rows(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """`tf.gather` with a dense gradient, which the reshape brings about.
+
+    Added to a dense one, a sparse gradient is slow, and Keras's Adam would not sum its repeats.
+    """
+    return tf.gather(tf.reshape(table, table.shape), rows)
 
 
 def unit_rows(vectors: tf.Tensor) -> tf.Tensor:

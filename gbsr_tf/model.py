@@ -40,6 +40,7 @@ class GBSR(keras.Model):
     def compile(self, graph: Graph, optimizer: keras.Optimizer | None = None) -> None:
         """Sets the graph to train on. The optimizer defaults to the paper's Adam."""
         self.training_graph, config = graph, self.config
+        self.backbone.bind(graph)
         # Gradients start near 1e-7, so Keras's default epsilon would change the run.
         optimizer = optimizer or FusedAdam(
             config.learning_rate,

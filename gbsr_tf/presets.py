@@ -2,23 +2,27 @@
 
 import dataclasses
 import difflib
+import logging
 from typing import Any
 
-from gbsr_tf.catalog import BACKBONES, BENCHMARKS
+from gbsr_tf.catalog import BACKBONES, BENCHMARKS, DENOISERS
 from gbsr_tf.config import SOURCES, Config, Method
 from gbsr_tf.data.options import InputOptions
 from gbsr_tf.errors import UserError
 from gbsr_tf.folders import FLAGS
 from gbsr_tf.settings import as_flag, parse_value
 
-_FIELDS = {field.name: field for field in dataclasses.fields(Config)}
+FIELDS = {field.name: field for field in dataclasses.fields(Config)}
 _FILE_OPTIONS = {field.name for field in dataclasses.fields(InputOptions)} - {"split_seed"}
+_GATE_SETTINGS = ("beta", "sigma2", "epsilon", "temperature", "hsic", "train_scorer")
+
+log = logging.getLogger(__name__)
 
 
 def resolve(**given: Any) -> Config:
-    """Later ones win: the defaults, the flagfiles of dataset, preset and both, then `given`."""
-    for name in given.keys() - _FIELDS.keys():
-        close = difflib.get_close_matches(name, _FIELDS, n=1)
+    """Later ones win: the defaults, the flagfiles of the choices, then `given`."""
+    for name in given.keys() - FIELDS.keys():
+        close = difflib.get_close_matches(name, FIELDS, n=1)
         raise UserError(f"Unknown setting {name!r}." + "".join(f" Try {c!r}." for c in close))
     given = {name: value for name, value in given.items() if value is not None}
     files = [name for name in SOURCES if name in given]
@@ -29,7 +33,7 @@ def resolve(**given: Any) -> Config:
     if not files:
         given.setdefault("dataset", "demo")
         for name in given.keys() & _FILE_OPTIONS:
-            if given[name] != _FIELDS[name].default:
+            if given[name] != FIELDS[name].default:
                 raise UserError(f"--{name} applies only to your own files; see --interactions.")
     elif "social" not in given:
         if given.get("denoiser", "none") != "none":
@@ -41,13 +45,25 @@ def resolve(**given: Any) -> Config:
     names = {name: given.get(name) for name in ("dataset", "preset", "backbone") if name in given}
     chosen = Config(**names, denoiser="none")  # type: ignore[arg-type]
     settings: dict[str, Any] = {}
-    for stem in (chosen.dataset, chosen.preset, f"{chosen.dataset}_{chosen.preset}"):
+    for stem in (
+        chosen.dataset,
+        chosen.backbone,
+        chosen.preset,
+        f"{chosen.dataset}_{chosen.preset}",
+    ):
         settings |= read_flagfile(stem)
     if not BACKBONES[chosen.backbone].reads_links:
         settings["denoiser"] = "none"
     elif files and "social" not in given:
         raise UserError(f"--backbone={chosen.backbone} needs --social, your file of links.")
-    return Config(**settings | given)
+    config = Config(**settings | given)
+    idle = [f"--{name}" for name in _GATE_SETTINGS if name in given]
+    if idle and DENOISERS[config.denoiser].gate is None:
+        log.warning(
+            f"{', '.join(idle)}: no effect with --denoiser={config.denoiser}. The paper's method, "
+            "which they belong to, is --preset=paper --denoiser=gbsr."
+        )
+    return config
 
 
 def read_flagfile(stem: str | None) -> dict[str, Any]:
@@ -55,7 +71,7 @@ def read_flagfile(stem: str | None) -> dict[str, Any]:
     path = FLAGS / f"{stem}.flags"
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     pairs = (line.removeprefix("--").split("=", 1) for line in lines if line.startswith("--"))
-    return {name: parse_value(_FIELDS[name], text) for name, text in pairs}
+    return {name: parse_value(FIELDS[name], text) for name, text in pairs}
 
 
 def differences_from_paper(config: Config) -> list[str]:

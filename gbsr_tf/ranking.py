@@ -8,7 +8,7 @@ import numpy as np
 
 from gbsr_tf.data.dataset import Matrix, entry_rows
 
-_BLOCK_SCORES = 2**23  # Scores held at once: 32 MB.
+_BLOCK_SCORES = 2**23  # Scores held at once: 32 MB, or at most as many as the item vectors hold.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,14 +17,22 @@ class Vectors:
 
     `parts`, [parts, 2], cuts the width into runs of coordinates. It gives the width of each, and
     the length that a user's run is scaled to, or 0 if it is not scaled.
+
+    EASE has no embeddings. Its score is a product too, but with a sparse matrix on one side.
     """
 
-    users: np.ndarray
-    items: np.ndarray
+    users: np.ndarray | Matrix
+    items: np.ndarray | Matrix
     parts: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 2)))
+
+    @property
+    def are_embeddings(self) -> bool:
+        return isinstance(self.users, np.ndarray) and isinstance(self.items, np.ndarray)
 
     def padded(self, shape: tuple[int, int]) -> Self:
         """Appends zero vectors for the ids that training never saw."""
+        if (self.users.shape[0], self.items.shape[0]) == shape:
+            return self
         users, items = (
             np.pad(vectors, [(0, count - len(vectors)), (0, 0)])
             for vectors, count in zip((self.users, self.items), shape, strict=True)
@@ -54,12 +62,18 @@ class Ranked:
 
 def top_items(vectors: Vectors, known: Matrix, users: np.ndarray, k: int) -> Iterator[Ranked]:
     """Yields the k best unknown items of `users`, or all that are left. Ties go to the first."""
-    item_count = len(vectors.items)
-    block_size = max(1, min(_BLOCK_SCORES // item_count, len(users)))
+    item_count = vectors.items.shape[0]
+    # Blocks of a few users would spend their time reading the item vectors, again and again.
+    fewest = min(vectors.items.shape[1], 256)
+    block_size = max(1, min(max(_BLOCK_SCORES // item_count, fewest), len(users)))
     buffer = np.empty((block_size, item_count), np.float32)
     for start in range(0, len(users), block_size):
         block = users[start : start + block_size]
-        scores = np.matmul(vectors.users[block], vectors.items.T, out=buffer[: len(block)])
+        if vectors.are_embeddings:
+            scores = np.matmul(vectors.users[block], vectors.items.T, out=buffer[: len(block)])
+        else:
+            rows = vectors.users[block]
+            scores = (rows.toarray() if isinstance(rows, Matrix) else rows) @ vectors.items.T
         seen = known[block]
         scores[entry_rows(seen), seen.indices] = -np.inf
         rows, ranks, items = _best(scores, min(k, item_count))

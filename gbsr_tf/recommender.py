@@ -1,6 +1,7 @@
 """Recommendations under the user's own ids, from a run folder and without TensorFlow."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -37,15 +38,17 @@ def recommend(
     k = ListLength(k=k).k
     if friends is None and items is None:
         everyone = np.arange(len(serving.user_ids))
-        rows = everyone if users is None else _numbers(users, serving.user_ids, "user")
+        rows = everyone if users is None else id_numbers(users, serving.user_numbers, "user")
         blocks = top_items(serving.vectors, serving.known, rows, k)
         return _named(blocks, serving.user_ids, serving.item_ids)
     if users is not None:
         raise UserError("Give either --users, or a newcomer's --friends and --items, not both.")
     if not friends and not items:
         raise UserError("A newcomer needs at least one friend or item.")
-    friend_rows = _numbers(friends or (), serving.user_ids, "user")
-    item_rows = _numbers(items or (), serving.item_ids, "item")
+    if not serving.vectors.are_embeddings:
+        raise UserError("--backbone=ease has no vectors to make a newcomer's from.")
+    friend_rows = id_numbers(friends or (), serving.user_numbers, "user")
+    item_rows = id_numbers(items or (), serving.item_numbers, "item")
     known = pair_matrix(np.zeros_like(item_rows), item_rows, (1, len(serving.item_ids)))
     blocks = top_items(serving.vectors.newcomer(friend_rows, item_rows), known, np.array([0]), k)
     return _named(blocks, [NEWCOMER], serving.item_ids)
@@ -58,15 +61,14 @@ def link_rows(serving: Serving) -> Iterator[tuple[str, str, float, float]]:
     return zip(followers, friends, *values, strict=True)
 
 
-def _numbers(wanted: Sequence[str], ids: list[str], kind: str) -> np.ndarray:
+def id_numbers(wanted: Sequence[str], number: dict[str, int], kind: str) -> np.ndarray:
     """Returns the number of each distinct id in `wanted`, in its order."""
-    number = {name: n for n, name in enumerate(ids)}
     names = list(dict.fromkeys(name.strip() for name in wanted))
     if unknown := [name for name in names if name not in number]:
         more = f" and {len(unknown) - 5} more" if len(unknown) > 5 else ""
         raise UserError(
             f"Unknown {kind} {', '.join(map(repr, unknown[:5]))}{more}. "
-            f"This run's {kind}s look like {', '.join(map(repr, ids[:3]))}."
+            f"This run's {kind}s look like {', '.join(map(repr, itertools.islice(number, 3)))}."
         )
     return np.array([number[name] for name in names], int)
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from gbsr_tf.atomic import replacing, write_json
 from gbsr_tf.config import Config
+from gbsr_tf.denoisers.base import LinkWeights
 from gbsr_tf.errors import UserError
 from gbsr_tf.folders import PACKAGE
 
@@ -49,7 +50,14 @@ def reading(path: Path, cure: str = "Restore it, or train into a new --run_dir."
     """Turns a failure to read one of a run's files into a message."""
     try:
         yield path
-    except (FileNotFoundError, ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+    except (
+        FileNotFoundError,
+        ValueError,
+        LookupError,
+        TypeError,
+        EOFError,
+        zipfile.BadZipFile,
+    ) as error:
         raise UserError(f"{path} is missing or damaged ({error}). {cure}") from error
 
 
@@ -60,6 +68,7 @@ class RunFolder:
         self.tensorboard = path / "tensorboard"
         self._manifest = path / "run.json"
         self._checkpoint = path / "checkpoint.npz"
+        self._link_weights = path / "links.npz"
         self._metrics = path / "metrics.json"
 
     @contextlib.contextmanager
@@ -126,6 +135,19 @@ class RunFolder:
             }
             return Checkpoint(json.loads(arrays["history"].item()), **groups)
 
+    def save_link_weights(self, found: LinkWeights) -> None:
+        with replacing(self._link_weights) as file:
+            facts = json.dumps([found.note, found.random_share])
+            np.savez(file, confidence=found.confidence, weights=found.weights, facts=facts)
+
+    def load_link_weights(self) -> LinkWeights | None:
+        if not self._link_weights.exists():
+            return None
+        cure = "Delete it to weigh the links again."
+        with reading(self._link_weights, cure) as path, np.load(path) as arrays:
+            facts = json.loads(arrays["facts"].item())
+            return LinkWeights(arrays["confidence"], arrays["weights"], *facts)
+
     def save_metrics(self, metrics: dict[str, Any]) -> None:
         """Written last, this file marks the run as finished."""
         write_json(self._metrics, metrics)
@@ -134,7 +156,8 @@ class RunFolder:
         if not self._metrics.exists():
             return None
         with reading(self._metrics, "Delete it and repeat the training command.") as path:
-            return json.loads(path.read_bytes())
+            metrics = json.loads(path.read_bytes())
+            return {key: metrics[key] for key in ("config", "test", "history")} | metrics
 
     def mark_newest(self) -> None:
         self._metrics.touch()
@@ -156,11 +179,11 @@ class RunFolder:
         return folder
 
 
-def default_run_dir(config: Config, data_name: str, data_hash: str) -> Path:
+def default_run_name(config: Config, data_name: str, data_hash: str) -> str:
     """Other data, settings or code give another name, so an old result is never shown as new."""
     digest = hashlib.sha256(json.dumps([data_hash, config.identity()], sort_keys=True).encode())
     for source in sorted(PACKAGE.rglob("*")):
         if source.suffix in (".py", ".cc", ".h"):
             digest.update(source.read_bytes())
     name = "".join(c if c.isalnum() else "_" for c in data_name[:40])
-    return RUNS / f"{name}-{config.backbone}-{config.denoiser}-{digest.hexdigest()[:10]}"
+    return f"{name}-{config.backbone}-{config.denoiser}-{digest.hexdigest()[:10]}"

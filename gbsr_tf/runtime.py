@@ -4,8 +4,8 @@ import os
 
 
 def prepare_tensorflow() -> None:
-    """Sets defaults only: a variable that the user has set wins."""
-    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    """A `TF_` variable that the user has set wins."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Reusing memory spares a page fault on every row of every layer, in every step.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")

@@ -5,17 +5,21 @@
 Each term is a few more coordinates, so the whole is one dot product. The paper has the first alone.
 """
 
+import dataclasses
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from gbsr_tf.config import Config
+from gbsr_tf.data.dataset import entry_rows, row_counts, select_entries
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.evaluation import SELECTION_METRIC, evaluate
 from gbsr_tf.linalg import unit_rows
 from gbsr_tf.ranking import Vectors
 from gbsr_tf.spectral import spectral_vectors
+
+MAX_CHOOSING_USERS = 20_000  # Enough to choose two numbers on.
 
 
 class Blend(NamedTuple):
@@ -34,8 +38,7 @@ class Scorer:
     def __init__(self, config: Config, learned: Vectors, stage: Stage) -> None:
         self._config, self._stage = config, stage
         self._learned = learned.padded(stage.known.shape)
-        self._pairs = stage.graph.copy()
-        self._pairs.resize(stage.known.shape)
+        self._pairs = stage.full_graph()
 
     @functools.cached_property
     def _spectral(self) -> Vectors:
@@ -65,7 +68,12 @@ class Scorer:
         side, one weight at a time, until neither gains. With no targets it stays in the middle.
         """
         grids = self._config.spectral_weight, self._config.popularity_weight
-        metrics = functools.cache(lambda blend: evaluate(self.vectors(blend), self._stage))
+        stage, targets = self._stage, self._stage.targets
+        stride = -(-np.count_nonzero(row_counts(targets)) // MAX_CHOOSING_USERS)
+        if stride > 1:
+            sample = select_entries(targets, entry_rows(targets) % stride == 0)
+            stage = dataclasses.replace(stage, targets=sample)
+        metrics = functools.cache(lambda blend: evaluate(self.vectors(blend), stage))
         best, last = Blend(*map(_middle, grids)), None
         while best != last:
             last = best

@@ -1,6 +1,7 @@
 """A run's `serving/` folder: all that recommending and exporting need, as plain arrays."""
 
 import dataclasses
+import functools
 import json
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,8 @@ from gbsr_tf.atomic import replacing
 from gbsr_tf.data.dataset import Matrix
 from gbsr_tf.ranking import Vectors
 from gbsr_tf.runs import reading
+
+_SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,20 +38,28 @@ class Serving:
     confidence: np.ndarray
     weights: np.ndarray
 
+    @functools.cached_property
+    def user_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.user_ids)}
+
+    @functools.cached_property
+    def item_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.item_ids)}
+
     def save(self, folder: Path) -> None:
         """A run's ids never change, so replacing one file of arrays replaces it all at once."""
         folder.mkdir(exist_ok=True)
         with replacing(folder / "ids.json", "w") as file:
             json.dump({"users": self.user_ids, "items": self.item_ids}, file)
-        arrays: dict[str, Any] = {
-            "known_indptr": self.known.indptr,
-            "known_indices": self.known.indices,
-            "links": self.links,
-            "confidence": self.confidence,
-            "weights": self.weights,
-        }
+        arrays: dict[str, Any] = {}
+        per_link = {"links": self.links, "confidence": self.confidence, "weights": self.weights}
+        for name, array in (vars(self.vectors) | per_link | {"known": self.known}).items():
+            if isinstance(array, Matrix):
+                arrays |= {f"{name}/{part}": getattr(array, part) for part in _SPARSE_PARTS}
+            else:
+                arrays[name] = array
         with replacing(folder / "arrays.npz") as file:
-            np.savez(file, **vars(self.vectors), **arrays)
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -57,9 +68,14 @@ class Serving:
             ids = json.loads(path.read_bytes())
             users, items = ids["users"], ids["items"]
         with reading(folder / "arrays.npz", cure) as path, np.load(path) as arrays:
-            vectors = Vectors(**{f.name: arrays[f.name] for f in dataclasses.fields(Vectors)})
-            indices = arrays["known_indices"]
-            entries = (np.ones(len(indices), np.float32), indices, arrays["known_indptr"])
-            known = Matrix(entries, shape=(len(users), len(items)))
-            links = arrays["links"], arrays["confidence"], arrays["weights"]
-            return cls(users, items, vectors, known, *links)
+
+            def read(name: str) -> Any:
+                if name in arrays:
+                    return arrays[name]
+                data, indices, indptr, shape = (arrays[f"{name}/{part}"] for part in _SPARSE_PARTS)
+                return Matrix((data, indices, indptr), tuple(shape))
+
+            vectors = Vectors(*(read(field.name) for field in dataclasses.fields(Vectors)))
+            return cls(
+                users, items, vectors, *map(read, ("known", "links", "confidence", "weights"))
+            )

@@ -1,4 +1,3 @@
-import logging
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -45,8 +44,7 @@ def gbsr(capsys):
         assert code == status, output.err
         return output
 
-    yield run
-    logging.getLogger("gbsr_tf").handlers.clear()
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def unit(x):
-    return x / np.linalg.norm(x, axis=1, keepdims=True)
+    return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
 
 
 def rbf(x, sigma2):

@@ -10,15 +10,18 @@ DEMO = make_demo()
 CLICKS, FOLLOWS = (np.transpose(matrix.nonzero()) for matrix in (DEMO.train, DEMO.social))
 
 
-def test_frames_and_arrays_give_the_command_lines_run(gbsr, monkeypatch):
+def test_frames_and_arrays_give_the_command_lines_run(gbsr, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["ipykernel", "--not_our_flag"])
     clicks = pd.DataFrame({"item_id": CLICKS[:, 1], "when": "today", "user_id": CLICKS[:, 0]})
     run = gbsr_tf.train(clicks, FOLLOWS, epochs=2)
+    shown = capsys.readouterr().err
+    assert "item = 'item_id'" in shown
+    assert "still improving" in shown
     gbsr(*own_files(CLICKS, FOLLOWS), "--epochs=2", "--run_dir=cli")
     assert numbers_of(run.path) == numbers_of("cli")
 
     printed = gbsr("recommend", "--run_dir=cli", "--users=7,12", "--k=3").out.split()
-    table = run.recommend([7, "12"], k=3)
+    table = run.recommend([7.0, "12"], k=3)
     assert table.to_csv(index=False, float_format="%.9g").split() == printed
     assert list(run.recommend("12", k=3).item) == list(table.item[3:])
     assert len(run.recommend(friends=np.array([1, 13]), items=1)) == 10

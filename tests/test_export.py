@@ -112,5 +112,5 @@ def test_a_file_that_no_export_wrote_is_never_replaced(demo_run, gbsr, name):
     mine.parent.mkdir(parents=True)
     mine.write_text("mine")
     message = gbsr("export", f"--run_dir={demo_run.path}", "--out=out", status=2).err
-    assert "not written by an export" in message
+    assert "not written by gbsr" in message
     assert {path: data for path, data in contents().items() if data} == {str(mine): b"mine"}

@@ -36,6 +36,15 @@ def test_absl_and_the_presets_read_a_flagfile_alike(path):
     assert parse([f"--flagfile={path}"], Config, "") == read_flagfile(path.stem)
 
 
+def test_the_papers_flags_on_own_files_either_run_its_method_or_say_that_they_do_not(caplog):
+    files = "--interactions=c.csv", "--social=f.csv"
+    released = config_of(*files, f"--flagfile={ROOT / 'flags' / 'released.flags'}")
+    assert differences_from_paper(released) == ["--notrain_scorer"]
+    assert not caplog.text
+    config_of(*files, "--beta=40")
+    assert "--beta: no effect with --denoiser=evidence" in caplog.text
+
+
 def test_a_backbone_without_links_has_no_denoiser():
     assert config_of("--backbone=lightgcn").denoiser == "none"
     assert config_of("--interactions=x").backbone == "lightgcn"

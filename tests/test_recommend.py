@@ -90,7 +90,7 @@ def test_a_moved_run_needs_no_inputs_and_no_tensorflow_and_knows_every_pair(gbsr
     friends = [("quiet", f"u{12 * n + 5}") for n in range(6)]
     gbsr(*own_files(CLICKS, FOLLOWS + friends), "--epochs=8", "--learning_rate=0.05", "--run_dir=r")
     before = gbsr("recommend", "--run_dir=r").out
-    for path in ("c.csv", "f.csv", "r/checkpoint.npz"):
+    for path in ("c.csv", "f.csv", "r/checkpoint.npz", "r/links.npz"):
         Path(path).unlink()
     shutil.move("r", "moved")
     after = run_process("recommend", "--run_dir=moved", env={"PYTHONPROFILEIMPORTTIME": "1"})
@@ -130,7 +130,7 @@ def test_a_newcomer_is_the_mean_of_their_friends_plus_that_of_their_items(demo_r
         ("--friends=i1", "Unknown user 'i1'"),
         ("--friends=u1 --items=u2", "Unknown item 'u2'"),
         ("--users=u1 --friends=u2", "not both"),
-        ("--friends=,", "at least one"),
+        ("--users=,", "at least one"),
         ("--users=", "--users is empty"),
         ("--k=0", "--k must be at least 1"),
         ("--run_dir=elsewhere", "not a run folder"),

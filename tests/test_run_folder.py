@@ -76,6 +76,26 @@ def test_a_disk_that_fills_while_results_are_written_loses_nothing(demo_run, gbs
     assert metrics_of("r")["history"] == metrics_of(demo_run.path)["history"]
 
 
+def test_a_model_that_is_newer_than_its_report_is_reported_again(gbsr, monkeypatch):
+    def full(self, metrics):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    arguments = "--run_dir=r", "--denoiser=none"
+    gbsr(*arguments, "--epochs=1")
+    with monkeypatch.context() as patch:
+        patch.setattr(RunFolder, "save_metrics", full)
+        gbsr(*arguments, "--epochs=2", status=1)
+    assert "the stored run of 2 epochs" in gbsr(*arguments, "--epochs=1").out
+    assert len(metrics_of("r")["history"]) == 2
+
+
+def test_a_result_without_its_checkpoint_is_never_overwritten(demo_run, gbsr):
+    Path(shutil.copytree(demo_run.path, "r"), "checkpoint.npz").unlink()
+    assert "already finished" in gbsr("--run_dir=r").err
+    assert "lost its checkpoint" in gbsr("--run_dir=r", "--top_k=3", status=2).err
+    assert numbers_of("r") == numbers_of(demo_run.path)
+
+
 def test_a_finished_run_prints_its_result_without_tensorflow(demo_run):
     done = run_process(f"--run_dir={demo_run.path}", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.stdout == demo_run.out

@@ -53,3 +53,11 @@ def test_too_few_validation_pairs_hold_none_out():
     training = plan_stages(dataclasses.replace(DEMO, train=few), "validation", 0).training
     assert same(training.graph, few)
     assert not training.targets.nnz
+
+
+def test_a_validation_file_too_small_to_choose_on_gives_way_to_a_split(caplog):
+    train, valid = split_per_user(DEMO.train, 0.005, np.random.default_rng(0))
+    stages = plan_stages(dataclasses.replace(DEMO, train=train, valid=valid), "validation", 0)
+    assert f"--valid has only {valid.nnz} pairs" in caplog.text
+    assert stages.training.targets.nnz > 100
+    assert same(stages.training.graph + stages.training.targets, train)

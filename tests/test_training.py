@@ -59,7 +59,8 @@ def test_tensorboard_has_losses_metrics_confidence_and_hparams(demo_run):
     assert parse_session_start_info_plugin_data(content).hparams["beta"].number_value == 2
 
 
-def test_nothing_about_the_test_pairs_reaches_training(gbsr):
+@pytest.mark.parametrize("preset", ["paper", "tuned"])
+def test_nothing_about_the_test_pairs_reaches_training(gbsr, preset):
     demo = make_demo()
     train, test = (named_pairs(m, demo.user_ids, demo.item_ids) for m in (demo.train, demo.test))
     write_pairs("train.csv", train)
@@ -70,10 +71,13 @@ def test_nothing_about_the_test_pairs_reaches_training(gbsr):
             "--social=f.csv",
             f"--test={write_pairs('t.csv', pairs)}",
         )
-        gbsr(*files, "--preset=paper", "--learning_rate=0.05", "--epochs=4", f"--run_dir={name}")
+        gbsr(
+            *files, f"--preset={preset}", "--learning_rate=0.05", "--epochs=4", f"--run_dir={name}"
+        )
     (test_a, *training_a, _), (test_b, *training_b, _) = numbers_of("a"), numbers_of("b")
     assert test_a != test_b
     assert training_a == training_b
+    assert metrics_of("a")["validation"] == metrics_of("b")["validation"]
     with np.load("a/checkpoint.npz") as a, np.load("b/checkpoint.npz") as b:
         assert all(np.array_equal(a[name], b[name]) for name in a.files if name != "history")
 

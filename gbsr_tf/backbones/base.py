@@ -5,11 +5,15 @@ import tensorflow as tf
 
 from gbsr_tf.config import Config
 from gbsr_tf.graph import Graph
+from gbsr_tf.losses import take_rows
 from gbsr_tf.ops import Kernels
 
 
 class Backbone(keras.layers.Layer):
-    """Turns E⁰ into final vectors. Any weights of its own are made in `__init__`."""
+    """Turns E⁰ into final vectors.
+
+    A subclass overrides `all_nodes` or, to spare the rows that nobody reads, `encode`.
+    """
 
     def __init__(self, config: Config, kernels: Kernels) -> None:
         super().__init__(name="backbone")
@@ -33,4 +37,15 @@ class Backbone(keras.layers.Layer):
             rows: [n] node numbers; item i is node `graph.users + i`.
             training: Whether this is a training step.
         """
+        nodes = self.all_nodes(embeddings, graph, social_weights)
+        return nodes if rows is None else take_rows(nodes, rows)
+
+    def all_nodes(self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None) -> tf.Tensor:
         raise NotImplementedError
+
+    def bind(self, graph: Graph) -> None:
+        """Makes any weights that belong to the training graph's edges."""
+
+    def read_layers(self, layers: list[tf.Tensor]) -> list[tf.Tensor]:
+        """Returns those of layers 0 to L that `--readout` reads."""
+        return layers if self.config.readout == "mean" else layers[1:]

@@ -17,7 +17,8 @@ class LightGCN(Backbone):
         rows: tf.Tensor | None = None,
         training: bool = False,
     ) -> tf.Tensor:
-        adjacency = [graph.social.scaled(social_weights), graph.interactions]
+        social, interactions = graph.adjacency
+        adjacency = [social.scaled(social_weights), interactions]
         layers = self.config.layers
         readout = [1 / (layers + 1)] * (layers + 1)
         if self.config.readout == "neighbours":

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from gbsr_tf.config import Config
 from gbsr_tf.data.dataset import Matrix
 from gbsr_tf.ranking import Vectors
 
 
-def popularity(pairs: Matrix) -> Vectors:
+def popularity(pairs: Matrix, config: Config | None = None) -> Vectors:
     """Returns vectors of width 1 whose score is the number of the item's users."""
     return Vectors(np.ones((pairs.shape[0], 1), np.float32), pairs.sum(axis=0)[:, None])

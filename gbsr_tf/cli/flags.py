@@ -11,8 +11,13 @@ from gbsr_tf.errors import UserError
 from gbsr_tf.settings import Settings, as_flag, parse_value, value_type
 
 
-def parse(arguments: Sequence[str], settings: type[Settings], usage: str) -> dict[str, Any]:
-    """Returns only the settings that were given. `--help` prints the help and exits."""
+def parse(
+    arguments: Sequence[str], settings: type[Settings], usage: str, repeatable: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Returns only the settings that were given, and a list for each `repeatable` flag.
+
+    `--help` prints the help and exits.
+    """
     fields = dataclasses.fields(settings)
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(arguments):
         print(usage, *map(_help, fields), sep="\n")
@@ -21,6 +26,8 @@ def parse(arguments: Sequence[str], settings: type[Settings], usage: str) -> dic
     for field in fields:
         define = flags.DEFINE_bool if value_type(field) is bool else flags.DEFINE_string
         define(field.name, None, field.metadata["help"], flag_values=values)
+    for name in repeatable:
+        flags.DEFINE_multi_string(name, [], "", flag_values=values)
     try:
         _, *stray = values(["gbsr", *arguments])
     except flags.Error as error:
@@ -33,7 +40,8 @@ def parse(arguments: Sequence[str], settings: type[Settings], usage: str) -> dic
     for field, value in given.items():
         if value == "":
             raise UserError(f"--{field.name} is empty. Give it a value, or leave it out.")
-    return {f.name: parse_value(f, v) if isinstance(v, str) else v for f, v in given.items()}
+    parsed = {f.name: parse_value(f, v) if isinstance(v, str) else v for f, v in given.items()}
+    return parsed | {name: values[name].value for name in repeatable}
 
 
 def _help(field: dataclasses.Field) -> str:

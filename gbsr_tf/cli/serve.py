@@ -76,4 +76,6 @@ def _ids(text: str | None) -> list[str] | None:
     if text is None:
         return None
     rows = csv.reader(text.splitlines(), skipinitialspace=True)
-    return [name for row in rows for name in row if name.strip()]
+    if names := [name for row in rows for name in row if name.strip()]:
+        return names
+    raise UserError(f"{text!r} names no id. Give at least one.")

@@ -30,6 +30,13 @@ def entry_rows(matrix: Matrix) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_counts(matrix))
 
 
+def rank_in_row(matrix: Matrix, values: np.ndarray) -> np.ndarray:
+    """Returns each entry's place, from 0, among the rising `values` of its row."""
+    rows, ranks = entry_rows(matrix), np.empty(matrix.nnz, int)
+    ranks[np.lexsort((values, rows))] = np.arange(matrix.nnz) - matrix.indptr[rows]
+    return ranks
+
+
 def select_entries(matrix: Matrix, keep: np.ndarray) -> Matrix:
     """Returns the pairs of `matrix` that a mask over its stored entries keeps."""
     return pair_matrix(entry_rows(matrix)[keep], matrix.indices[keep], matrix.shape)

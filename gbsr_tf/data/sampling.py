@@ -10,6 +10,20 @@ from gbsr_tf.data.dataset import Matrix, entry_rows, row_counts, select_entries
 from gbsr_tf.errors import UserError
 
 
+def draw_unseen(pairs: Matrix, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Returns, for each of `rows`, a uniform column that it lacks (of a full row, the last)."""
+    width, owners = pairs.shape[1], entry_rows(pairs)
+    # The r-th unseen column is r plus the known ones that have at most r unseen ones before
+    # them, so no draw is ever rejected.
+    r = rng.integers(np.maximum(width - row_counts(pairs), 1)[rows])
+    unseen_before = pairs.indices - (np.arange(pairs.nnz) - pairs.indptr[owners])
+    keys = owners.astype(np.int64) * width + unseen_before
+    known_before = (
+        np.searchsorted(keys, rows.astype(np.int64) * width + r, "right") - pairs.indptr[rows]
+    )
+    return np.minimum(r + known_before, width - 1)
+
+
 class TripleSampler:
     """Visits each pair once per epoch, with a uniform negative. Users with every item give none."""
 
@@ -25,13 +39,7 @@ class TripleSampler:
         """Returns shuffled triples, [3, pairs], which depend only on the seed and `number`."""
         rng = np.random.default_rng([self._seed, 2, number])
         pairs, users = self._pairs, entry_rows(self._pairs)
-        items, starts = pairs.shape[1], pairs.indptr[users]
-        # The r-th unseen item is r plus the known items that have at most r unseen ones before
-        # them, so no draw is ever rejected.
-        r = rng.integers(items - row_counts(pairs)[users])
-        unseen_before = pairs.indices - (np.arange(pairs.nnz) - starts)
-        offsets = users.astype(np.int64) * items
-        negatives = r + np.searchsorted(offsets + unseen_before, offsets + r, "right") - starts
+        negatives = draw_unseen(pairs, users, rng)
         triples = np.stack([users, pairs.indices, negatives]).astype(np.int32)
         return triples[:, rng.permutation(pairs.nnz)]
 

@@ -1,6 +1,7 @@
 """Which pairs are in the graph, hidden from rankings and scored, at each stage of a run."""
 
 import dataclasses
+import logging
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from gbsr_tf.errors import UserError
 
 VALIDATION_FRACTION = 0.05
 MIN_VALIDATION_PAIRS = 100
+
+log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +28,12 @@ class Stage:
     graph: Matrix
     known: Matrix
     targets: Matrix
+
+    def full_graph(self) -> Matrix:
+        """Returns `graph` with empty rows and columns for the ids that it lacks."""
+        graph = self.graph.copy()
+        graph.resize(self.known.shape)
+        return graph
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +64,12 @@ def plan_stages(dataset: Dataset, select_on: str, split_seed: int) -> Stages:
             raise UserError("--select_on=test needs test pairs, and there are none.")
         return Stages(test, test, serving)
     kept, held_out = test.graph, trainable(valid)
-    if dataset.valid is None:
+    if held_out.nnz < MIN_VALIDATION_PAIRS:
+        if dataset.valid is not None:
+            log.warning(
+                f"--valid has only {held_out.nnz} pairs, so it does not choose the epoch: that "
+                f"takes {MIN_VALIDATION_PAIRS}. Its pairs are still left out of the rankings."
+            )
         rng = np.random.default_rng([split_seed, 1])
         kept, held_out = split_per_user(test.graph, VALIDATION_FRACTION, rng)
     if held_out.nnz < MIN_VALIDATION_PAIRS:

@@ -4,9 +4,11 @@ import dataclasses
 
 import numpy as np
 
+from gbsr_tf.config import Config
 from gbsr_tf.data.dataset import Matrix, pair_matrix, row_counts
 from gbsr_tf.data.fake_links import entry_keys, link_keys, match_ends
 from gbsr_tf.denoisers import link_classifier, user_positions
+from gbsr_tf.denoisers.base import LinkWeights
 from gbsr_tf.denoisers.link_features import pair_features
 
 FOLDS = 5
@@ -34,6 +36,12 @@ class Evidence:
     confidence: np.ndarray
     random_share: float | None
     note: str
+
+
+def weigh(config: Config, train: Matrix, social: Matrix) -> LinkWeights:
+    """A link's weight is its confidence."""
+    found = weigh_links(train, social, config.seed)
+    return LinkWeights(found.confidence, found.confidence, found.note, found.random_share)
 
 
 def weigh_links(train: Matrix, social: Matrix, seed: int) -> Evidence:

@@ -46,3 +46,8 @@ def sum_over_shared(matrix: Matrix, pairs: np.ndarray, values: np.ndarray) -> np
         sums[order[start:stop]] = sought @ values
         table[cells] = False
     return sums
+
+
+def count_shared(matrix: Matrix, pairs: np.ndarray) -> np.ndarray:
+    """Returns how many columns both rows of each of `pairs`, [2, pairs], hold."""
+    return sum_over_shared(matrix, pairs, np.ones((matrix.shape[1], 1), np.float32))[:, 0]

@@ -1,28 +1,25 @@
 """The export folder, which may be shared with the user's own files and written nightly."""
 
 import dataclasses
-import json
 import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import IO
 
-import filelock
 import numpy as np
 
-from gbsr_tf.atomic import replacing, write_json
+from gbsr_tf.atomic import replacing
 from gbsr_tf.errors import UserError
 from gbsr_tf.export.projector import projector_files
+from gbsr_tf.owned import owning
 from gbsr_tf.recommender import LINK_COLUMNS, ListLength, link_rows
-from gbsr_tf.runs import reading
 from gbsr_tf.runtime import prepare_tensorflow
 from gbsr_tf.serving import Serving
 from gbsr_tf.settings import setting
 from gbsr_tf.tables import FORMATS, write_table
 
 MODEL = "model"
-_LEDGER = ".gbsr-export.json"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,6 +31,8 @@ class OutputOptions(ListLength):
 
 def export(serving: Serving, out: Path, options: OutputOptions) -> list[Path]:
     """Writes each file atomically, then the next model version. Returns their paths."""
+    if not serving.vectors.are_embeddings:
+        raise UserError("--backbone=ease has no vectors and no links to export. Use `recommend`.")
     suffix = options.output_format
     write_links = partial(write_table, columns=LINK_COLUMNS, output_format=suffix)
     writers: dict[str, Callable[[IO[str]], object]] = {
@@ -47,29 +46,12 @@ def export(serving: Serving, out: Path, options: OutputOptions) -> list[Path]:
         writers[f"{kind}_vectors.{suffix}"] = partial(_write_vectors, kind, *side, suffix)
     writers |= projector_files(sides)
 
-    if out.exists() and not out.is_dir():
-        raise UserError(f"--out must be a folder, and {out} is a file.")
-    out.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(out / ".gbsr-export.lock"):
-        _claim(out, {*writers, MODEL})
+    with owning(out, {*writers, MODEL}):
         for name, write in writers.items():
             (out / name).parent.mkdir(exist_ok=True)
             with replacing(out / name, "w") as file:
                 write(file)
         return [*(out / name for name in writers), _add_model(serving, out / MODEL, options.k)]
-
-
-def _claim(out: Path, names: set[str]) -> None:
-    """Records `names` as ours. A `social.csv` that we did not write may well be an input."""
-    with reading(out / _LEDGER, "Export to a new folder.") as ledger:
-        ours = set(json.loads(ledger.read_bytes())) if ledger.exists() else set()
-    for name in sorted(names - ours):
-        if (out / name).exists():
-            raise UserError(
-                f"{out / name} was not written by an export, so it is not replaced. "
-                "Move it, or use another --out."
-            )
-    write_json(ledger, sorted(ours | names))
 
 
 def _write_vectors(

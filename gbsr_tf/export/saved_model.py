@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from gbsr_tf.serving import Serving
-from gbsr_tf.tf_errors import as_os_errors
+from gbsr_tf.tf_context import as_os_errors
 
 
 class _Retrieval(tf.Module):

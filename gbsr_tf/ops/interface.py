@@ -37,6 +37,7 @@ class SparseMatrix:
     transposed_values: tf.Tensor | None
 
     @classmethod
+    @tf.init_scope()  # A step that is being traced may be the first to ask for a matrix.
     def from_scipy(cls, matrix: Matrix) -> Self:
         """Entries keep their stored order, which is the order of every per-edge tensor."""
         numbered = Matrix((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)

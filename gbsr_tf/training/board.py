@@ -10,7 +10,7 @@ from tensorboard.plugins.histogram.metadata import create_summary_metadata
 from tensorboard.plugins.hparams import api as hp
 
 from gbsr_tf.config import Config
-from gbsr_tf.tf_errors import as_os_errors
+from gbsr_tf.tf_context import as_os_errors
 
 _LOSS_TERMS = ("loss", "ranking", "l2", "hsic")
 

@@ -9,14 +9,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from gbsr_tf.config import Config
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.errors import UserError
 from gbsr_tf.evaluation import evaluate
-from gbsr_tf.graph import Graph
 from gbsr_tf.model import GBSR
 from gbsr_tf.runs import Checkpoint, RunFolder
 from gbsr_tf.scoring import Scorer, epoch_blend
+from gbsr_tf.tf_context import repeatable_graphs
 from gbsr_tf.training.board import Board
 from gbsr_tf.training.progress import Progress
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
@@ -26,16 +27,22 @@ log = logging.getLogger(__name__)
 
 def fit(
     model: GBSR,
-    graph: Graph,
     stage: Stage,
     rule: StoppingRule,
     folder: RunFolder,
     checkpoint: Checkpoint,
 ) -> None:
-    """Trains on from `checkpoint`, and keeps it up to date, until `rule` ends the run."""
+    """Trains a compiled model on from `checkpoint`, which it keeps up to date."""
     config, done = model.config, len(checkpoint.history)
     sampler = TripleSampler(stage.graph, config.batch_size, config.seed)
-    model.compile(graph)
+    if (
+        config.epochs == Config.epochs
+        and config.epochs * sampler.steps_per_epoch < rule.least_steps
+    ):
+        log.warning(
+            f"{config.epochs:,} epochs of this data are fewer than the {rule.least_steps:,.0f} "
+            "steps that training needs at this rate. Raise --learning_rate or --epochs."
+        )
     if done:
         log.info("Resuming after epoch %d.", done)
         model.set_weights(checkpoint.weights)
@@ -45,6 +52,7 @@ def fit(
         lambda: sampler.batches(done + 1), output_signature=tf.TensorSpec([3, None], tf.int32)
     )
     with (
+        repeatable_graphs(),
         contextlib.closing(Board(folder.tensorboard, config)) as board,
         contextlib.closing(Progress(sampler.steps_per_epoch, config.select_on)) as progress,
     ):
@@ -90,9 +98,10 @@ class _Supervisor(keras.callbacks.Callback):
         record["train_seconds"] = time.perf_counter() - self._start
         state.weights = model.get_weights()
         self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
-        scorer = Scorer(model.config, model.final_vectors(graph), self._stage)
-        scores = evaluate(scorer.vectors(epoch_blend(model.config)), self._stage)
-        record |= {f"val_{name}": score for name, score in scores.items()}
+        if self._rule.is_scored(record["epoch"]):
+            scorer = Scorer(model.config, model.final_vectors(graph), self._stage)
+            scores = evaluate(scorer.vectors(epoch_blend(model.config)), self._stage)
+            record |= {f"val_{name}": score for name, score in scores.items()}
         self._board.write_epoch(record, model.link_weights(graph)[0])
         # A checkpoint cannot hold the time that it takes to write, so the next epoch counts it.
         saving_start = time.perf_counter()

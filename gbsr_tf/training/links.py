@@ -11,38 +11,50 @@ from gbsr_tf.catalog import BACKBONES, DENOISERS
 from gbsr_tf.config import Config
 from gbsr_tf.data.dataset import Matrix
 from gbsr_tf.data.fake_links import auc, plant_fake_links
+from gbsr_tf.denoisers.base import LinkWeights
+from gbsr_tf.runs import RunFolder
 
 log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
 class Links:
-    """Only `matrix`, whose values are weights, is ever shown to a model or a denoiser."""
+    """`found` and `is_fake` follow the entries of `social`. No denoiser sees `is_fake`."""
 
-    matrix: Matrix
+    social: Matrix
+    found: LinkWeights
     is_fake: np.ndarray | None = None
-    random_share: float | None = None
 
-    def facts(self, confidence: np.ndarray) -> dict[str, Any]:
-        """Returns what `metrics.json` records, given the confidence that the run exports."""
-        found = None if self.is_fake is None else auc(confidence, self.is_fake)
-        return {"count": self.matrix.nnz, "random_share": self.random_share, "auc": found}
+    def weighted(self) -> Matrix:
+        """Returns S for training: its values are the weights, and removed links are gone."""
+        matrix = self.social.copy()
+        matrix.data = self.found.weights.copy()
+        matrix.eliminate_zeros()
+        return matrix
+
+    def facts(self) -> dict[str, Any]:
+        """Returns what `metrics.json` records."""
+        found = None if self.is_fake is None else auc(self.found.confidence, self.is_fake)
+        return {"count": self.social.nnz, "random_share": self.found.random_share, "auc": found}
 
 
-def prepare_links(config: Config, social: Matrix, pairs: Matrix) -> Links:
+def prepare_links(config: Config, social: Matrix, pairs: Matrix, folder: RunFolder) -> Links:
     """`pairs` are those that training sees; a denoiser sees no others."""
-    users = pairs.shape[0]
+    users, is_fake = pairs.shape[0], None
+    social = social[:users, :users]
     if not BACKBONES[config.backbone].reads_links:
-        return Links(Matrix((users, users), dtype=np.float32))
-    matrix, is_fake = social[:users, :users], None
+        social = Matrix((users, users), dtype=np.float32)
     if config.fake_links:
         rng = np.random.default_rng([config.seed, 3])
-        matrix, is_fake = plant_fake_links(matrix, config.fake_links, rng)
-        log.info(f"Planted {is_fake.sum():,} fake directed links among {matrix.nnz:,}.")
+        social, is_fake = plant_fake_links(social, config.fake_links, rng)
+        log.info(f"Planted {is_fake.sum():,} fake directed links among {social.nnz:,}.")
     weigher = DENOISERS[config.denoiser].weigher
     if weigher is None:
-        return Links(matrix, is_fake)
-    evidence = pkgutil.resolve_name(weigher)(pairs, matrix, config.seed)
-    log.info(evidence.note)
-    weighted = Matrix((evidence.confidence, matrix.indices, matrix.indptr), matrix.shape)
-    return Links(weighted, is_fake, evidence.random_share)
+        return Links(social, LinkWeights(social.data, social.data), is_fake)
+    found = folder.load_link_weights()
+    if found is None:
+        log.info("Weighing the links.")
+        found = pkgutil.resolve_name(weigher)(config, pairs, social)
+        folder.save_link_weights(found)
+    log.info(found.note)
+    return Links(social, found, is_fake)

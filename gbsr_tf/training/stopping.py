@@ -1,6 +1,7 @@
 """Which epoch is best and when a run ends, as pure functions of its history."""
 
 import dataclasses
+from typing import Any
 
 from gbsr_tf.config import Config
 from gbsr_tf.evaluation import SELECTION_METRIC
@@ -15,6 +16,10 @@ AUTHORS_FIRST_STOP = 50
 def best_epoch(history: History) -> int:
     """Ties go to the later epoch, as in the authors' code; with nothing scored, the last wins."""
     return max(history, key=lambda record: (record.get(SCORE, 0), record["epoch"]))["epoch"]
+
+
+def was_cut_short(metrics: dict[str, Any]) -> bool:
+    return metrics["stopped"] in ("epochs", "max_minutes")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,11 +37,19 @@ class StoppingRule:
         """
         return (5 if self.config.loss == "bpr" else 2) / self.config.learning_rate
 
+    def is_scored(self, epoch: int) -> bool:
+        """ESRF has three phases of fixed length, and only the last one's epochs can be chosen."""
+        is_early = self.config.denoiser == "esrf" and epoch <= 2 * self.config.phase_epochs
+        return self.popularity_score is not None and not is_early
+
     def reason(self, history: History) -> str | None:
         """Returns why the run is over after the last epoch of `history`, or None."""
         if not history:
             return None
-        if self.popularity_score is None:
+        if self.config.denoiser == "esrf":
+            if len(history) >= 3 * self.config.phase_epochs:
+                return "fixed_steps"
+        elif self.popularity_score is None:
             if history[-1]["steps"] >= self.least_steps:
                 return "fixed_steps"
         elif self._converged(history, self.popularity_score):

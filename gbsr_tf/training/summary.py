@@ -2,50 +2,44 @@
 
 from typing import Any
 
+from gbsr_tf.catalog import BACKBONES
 from gbsr_tf.config import Config
 from gbsr_tf.paper import paper_row
-from gbsr_tf.training.stopping import PATIENCE
+from gbsr_tf.training.stopping import PATIENCE, SCORE, was_cut_short
 
 
 def summarise(config: Config, metrics: dict[str, Any]) -> str:
     """Returns the test figures beside popularity's and the paper's, and how training ended."""
-    table = _table(config, metrics) if metrics["test"] else ["No test pairs, so no test figures."]
-    return "\n".join([*table, *_ending(config, metrics), *_extras(config, metrics)])
+    rows = cells(config, metrics)
+    width = max((len(row[0]) for row in rows), default=0)
+    table = [row[0].ljust(width) + "".join(cell.rjust(12) for cell in row[1:]) for row in rows]
+    return "\n".join([*table, *notes(config, metrics)])
 
 
-def _table(config: Config, metrics: dict[str, Any]) -> list[str]:
-    system = config.backbone + ("" if config.denoiser == "none" else f" + {config.denoiser}")
-    rows = {system: metrics["test"], "popularity": metrics["popularity"]}
+def system_name(config: Config) -> str:
+    name = config.backbone + ("" if config.denoiser == "none" else f" + {config.denoiser}")
+    is_papers = config.preset == "paper" or not BACKBONES[config.backbone].is_trained
+    return name if is_papers else f"{name} ({config.preset})"
+
+
+def cells(config: Config, metrics: dict[str, Any]) -> list[list[str]]:
+    """Returns the table of test figures, its header first, or nothing."""
+    if not metrics["test"]:
+        return []
+    rows = {system_name(config): metrics["test"], "popularity": metrics["popularity"]}
     if paper := paper_row(metrics["config"]):
         rows[f"paper's {paper[0]}"] = paper[1]
     names = [f"{metric}@{k}" for k in config.top_k for metric in ("recall", "ndcg")]
-    cells = [["test", *names]]
+    table = [["test", *names]]
     for label, figures in rows.items():
-        cells.append([label, *(f"{figures[n]:.4f}" if n in figures else "-" for n in names)])
-    width = max(len(row[0]) for row in cells)
-    return [row[0].ljust(width) + "".join(cell.rjust(12) for cell in row[1:]) for row in cells]
+        table.append([label, *(f"{figures[n]:.4f}" if n in figures else "-" for n in names)])
+    return table
 
 
-def _ending(config: Config, metrics: dict[str, Any]) -> list[str]:
-    history, best, stopped = metrics["history"], metrics["best_epoch"], metrics["stopped"]
-    if not history:
-        return []
-    if "val_ndcg@20" not in history[-1]:
-        lines = [
-            f"Trained for {history[-1]['steps']:,} steps; too few pairs to choose an epoch on."
-        ]
-    else:
-        on = "validation" if config.select_on == "validation" else "the TEST set (optimistic)"
-        lines = [f"Best epoch: {best} of {len(history)}, chosen on {on}."]
-    if stopped in ("epochs", "max_minutes"):
-        is_recent = len(history) - best < PATIENCE[config.loss][0]
-        state = "still improving" if is_recent else "not yet converged"
-        lines.append(f"Stopped by --{stopped} while {state}. Raise it to continue this run.")
-    return lines
-
-
-def _extras(config: Config, metrics: dict[str, Any]) -> list[str]:
-    lines, blend, links = [], metrics.get("blend", {}), metrics["links"]
+def notes(config: Config, metrics: dict[str, Any]) -> list[str]:
+    lines = [] if metrics["test"] else ["No test pairs, so no test figures."]
+    lines += _ending(config, metrics) if metrics["history"] else []
+    blend, links = metrics.get("blend", {}), metrics["links"]
     if any(blend.values()):
         weights = ", ".join(f"{name} {weight:g}" for name, weight in blend.items())
         lines.append(f"Weights in the score: {weights}.")
@@ -53,4 +47,28 @@ def _extras(config: Config, metrics: dict[str, Any]) -> list[str]:
         lines.append(f"Links that look random: {links['random_share']:.0%}.")
     if links["auc"] is not None:
         lines.append(f"AUC of confidence, real against fake links: {links['auc']:.3f}.")
+    return lines
+
+
+def _ending(config: Config, metrics: dict[str, Any]) -> list[str]:
+    history, best = metrics["history"], metrics["best_epoch"]
+    is_scored = SCORE in history[-1]
+    if is_scored:
+        on = "validation" if config.select_on == "validation" else "the TEST set (optimistic)"
+        lines = [f"Best epoch: {best} of {len(history)}, chosen on {on}."]
+    elif metrics["validation"]:
+        lines = [f"Ended in epoch {best}, before the phase whose epochs are compared."]
+    else:
+        lines = [
+            f"Trained for {history[-1]['steps']:,} steps; too few pairs to choose an epoch on."
+        ]
+    if was_cut_short(metrics):
+        is_rising = is_scored and len(history) - best < PATIENCE[config.loss][0]
+        state = "while still improving" if is_rising else "before its end"
+        lines.append(f"Stopped by --{metrics['stopped']} {state}. Raise it to continue this run.")
+    if len(history) > config.epochs:
+        lines.append(
+            f"This is the stored run of {len(history)} epochs. "
+            f"For one of --epochs={config.epochs}, use a new --run_dir."
+        )
     return lines

@@ -1,0 +1,87 @@
+"""DiffNet++ (Wu et al., TKDE 2020), in the form of its authors' code."""
+
+from collections.abc import Iterator
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from gbsr_tf.backbones.attention import attend
+from gbsr_tf.backbones.base import Backbone
+from gbsr_tf.config import Config
+from gbsr_tf.data.dataset import Matrix, entry_rows
+from gbsr_tf.graph import Graph
+from gbsr_tf.layers import affine, seeds_from
+from gbsr_tf.ops import Kernels
+
+
+class _EdgeLogits(keras.layers.Layer):
+    """exp(sigmoid(w·θ_e + b)), with a trained θ for each edge of the training graph."""
+
+    def __init__(self, edges: Matrix, seeds: Iterator[int]) -> None:
+        super().__init__()
+        self._trained = edges
+        normal = keras.initializers.RandomNormal(stddev=1.0, seed=next(seeds))
+        self.theta = self.add_weight((edges.nnz,), normal)
+        self.scale = affine(1, 1, seeds)
+        self.built = True
+
+    def of(self, edges: Matrix) -> tf.Tensor:
+        """An edge that joined the graph after training has θ = 0."""
+        theta = tf.convert_to_tensor(self.theta)
+        if edges is not self._trained and edges.nnz:
+            old = self._trained
+            numbered = Matrix((np.arange(1, old.nnz + 1), old.indices, old.indptr), old.shape)
+            theta = tf.gather(tf.pad(theta, [[1, 0]]), numbered[entry_rows(edges), edges.indices])
+        return tf.exp(tf.sigmoid(theta * self.scale.kernel[0] + self.scale.bias))
+
+
+class _Importance(keras.layers.Layer):
+    """φ(x) = exp(leaky_relu(w₂·tanh(w₁ᵀx + b₁) + b₂)), as [nodes, 1]."""
+
+    def __init__(self, width: int, seeds: Iterator[int]) -> None:
+        super().__init__()
+        self.inner, self.outer = affine(width, 1, seeds), affine(1, 1, seeds)
+        self.built = True
+
+    def of(self, *inputs: tf.Tensor) -> tf.Tensor:
+        return tf.exp(tf.nn.leaky_relu(self.outer(tf.tanh(self.inner(tf.concat(inputs, 1)))), 0.2))
+
+
+class DiffNetPP(Backbone):
+    """Each layer attends over friends (m^S, gated), items (m^I) and an item's users (m^U):
+
+        c_I = φ[u; m^I] + 0.7,  c_S = φ[u; m^S] + 0.3     u′ = ½u + ½(c_I m^I + c_S m^S)/(c_I + c_S)
+        c_0 = φ(v) + 1,         c_U = φ(m^U) + 1          v′ = (c_0 v + c_U m^U)/(c_0 + c_U)
+
+    The final vectors are all layers side by side. Departures: BPR with one negative replaces the
+    squared error; there are no content features; every θ starts from N(0, 1).
+    """
+
+    def __init__(self, config: Config, kernels: Kernels) -> None:
+        super().__init__(config, kernels)
+        dim, seeds = config.dim, seeds_from(config.seed, 1)
+        self.importances = [
+            [_Importance(width, seeds) for width in (2 * dim, 2 * dim, dim, dim)]
+            for _ in range(config.layers)
+        ]
+
+    def bind(self, graph: Graph) -> None:
+        seeds = seeds_from(self.config.seed, 2)
+        self.logits = [[_EdgeLogits(m, seeds) for m in graph.matrices] for _ in self.importances]
+
+    def all_nodes(self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None) -> tf.Tensor:
+        u, v = tf.split(e0, [graph.users, graph.items])
+        follows, uses, used_by = graph.relations
+        layers = [e0]
+        for logits, (phi_i, phi_s, phi_0, phi_u) in zip(self.logits, self.importances, strict=True):
+            alpha, beta, eta = (each.of(m) for each, m in zip(logits, graph.matrices, strict=True))
+            m_s = attend(self.kernels, follows, alpha, u, gates)
+            m_i = attend(self.kernels, uses, beta, v, None)
+            m_u = attend(self.kernels, used_by, eta, u, None)
+            c_i, c_s = phi_i.of(u, m_i) + 0.7, phi_s.of(u, m_s) + 0.3
+            c_0, c_u = phi_0.of(v) + 1, phi_u.of(m_u) + 1
+            u = (u + m_s + c_i / (c_i + c_s) * (m_i - m_s)) / 2
+            v = v + c_u / (c_0 + c_u) * (m_u - v)
+            layers.append(tf.concat([u, v], 0))
+        return tf.concat(self.read_layers(layers), 1)

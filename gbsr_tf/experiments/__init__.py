@@ -1,0 +1,1 @@
+"""Sweeps over many runs, their tables, and reports."""

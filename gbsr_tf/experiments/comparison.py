@@ -1,0 +1,148 @@
+"""The table of a sweep: means over seeds, the winners on validation, and a paired test."""
+
+import dataclasses
+import math
+import re
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from scipy import special
+
+from gbsr_tf.evaluation import SELECTION_METRIC
+from gbsr_tf.experiments.plan import describe
+from gbsr_tf.training.stopping import was_cut_short
+
+
+@dataclasses.dataclass
+class Row:
+    """One system at one point of the grid. `runs` has the metrics of each finished seed."""
+
+    system: str
+    point: dict[str, Any]
+    runs: dict[int, dict[str, Any]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.system, *describe(self.point)])
+
+    def values(self, part: str, metric: str) -> list[float]:
+        return [run[part][metric] for run in self.runs.values() if metric in run[part]]
+
+    @property
+    def validation(self) -> float | None:
+        scores = self.values("validation", SELECTION_METRIC)
+        return statistics.mean(scores) if scores else None
+
+
+def group_rows(trials: Sequence[dict[str, Any]]) -> list[Row]:
+    """Takes the trials of sweep.json."""
+    rows: dict[str, Row] = {}
+    for trial in trials:
+        row = Row(trial["system"], trial["point"])
+        row = rows.setdefault(row.label, row)
+        if "metrics" in trial:
+            row.runs[trial["seed"]] = trial["metrics"]
+    return list(rows.values())
+
+
+def winners(rows: Sequence[Row]) -> dict[str, Row]:
+    """Returns each system's best row on validation, or its only one. Test figures play no part."""
+    best = {}
+    for system in dict.fromkeys(row.system for row in rows):
+        own = [row for row in rows if row.system == system]
+        scored = own if len(own) == 1 else [row for row in own if row.validation is not None]
+        if scored:
+            best[system] = max(scored, key=lambda row: row.validation or 0)
+    return best
+
+
+def paired_p_value(row: Row, baseline: Row) -> float | None:
+    """A two-sided t-test of test NDCG@20, paired by seed. It needs two seeds that differ."""
+    gaps = [
+        run["test"][SELECTION_METRIC] - baseline.runs[seed]["test"][SELECTION_METRIC]
+        for seed, run in row.runs.items()
+        if run["test"] and seed in baseline.runs and baseline.runs[seed]["test"]
+    ]
+    if len(set(gaps)) < 2:
+        return None
+    t = statistics.mean(gaps) / statistics.stdev(gaps) * math.sqrt(len(gaps))
+    return float(2 * special.stdtr(len(gaps) - 1, -abs(t)))
+
+
+def records(rows: Sequence[Row], metrics: Sequence[str], baseline: str | None) -> list[dict]:
+    """Returns each row's figures by name; one that cannot be computed is None."""
+    best = winners(rows)
+    against, result = best.get(baseline or ""), []
+    for row in rows:
+        record: dict[str, Any] = {
+            "system": row.system,
+            "settings": " ".join(describe(row.point)),
+            "winner": best.get(row.system) is row,
+            "seeds": len(row.runs),
+            "cut_short": sum(map(was_cut_short, row.runs.values())),
+            "validation": row.validation,
+        }
+        for metric in metrics:
+            values = row.values("test", metric)
+            record[metric] = statistics.mean(values) if values else None
+            record[f"{metric}_sd"] = statistics.stdev(values) if len(values) > 1 else None
+        record["p"] = paired_p_value(row, against) if against else None
+        result.append(record)
+    return result
+
+
+def cells(sweep: dict[str, Any]) -> tuple[list[list[str]], list[str]]:
+    """Returns the table for people, its header first, and the notes under it."""
+    metrics, baseline = sweep["metrics"], sweep["baseline"]
+    figures = records(group_rows(sweep["trials"]), metrics, baseline)
+    table = [["System", "Seeds", "Validation", *metrics, *["p"] * bool(baseline)]]
+    for r in figures:
+        marks = " *" * bool(r["winner"] and r["settings"]) + " (cut short)" * bool(r["cut_short"])
+        line = [
+            f"{r['system']} {r['settings']}".strip() + marks,
+            str(r["seeds"]),
+            _number(r["validation"]),
+        ]
+        for metric in metrics:
+            spread = r[f"{metric}_sd"]
+            line.append(_number(r[metric]) + ("" if spread is None else f" ± {spread:.4f}"))
+        table.append(line + ["-" if r["p"] is None else f"{r['p']:.2g}"] * bool(baseline))
+    notes = ["Test figures are the mean ± standard deviation over seeds; validation is NDCG@20."]
+    if any(r["settings"] for r in figures):
+        notes.append("* marks the settings that each system's validation score chose.")
+    if baseline:
+        notes.append(f"p: two-sided t-test of test NDCG@20 against {baseline}, paired by seed.")
+    if any(
+        t["metrics"]["config"]["select_on"] == "test" for t in sweep["trials"] if "metrics" in t
+    ):
+        notes.append("With select_on=test, validation IS the test set, which flatters the result.")
+    return table, notes
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"
+
+
+def markdown(table: list[list[str]], notes: list[str]) -> str:
+    table = [[re.sub(r"([\\|<>\[\]`&])", r"\\\1", cell) for cell in row] for row in table]
+    widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
+    rows = [table[0], ["-" * width for width in widths], *table[1:]]
+    lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
+    return "\n".join([*lines, "", " ".join(notes), ""])
+
+
+_LATEX = {ord(c): f"\\{c}" for c in "&%$#_{}"} | {
+    ord("\\"): r"\textbackslash{}",
+    ord("~"): r"\textasciitilde{}",
+    ord("^"): r"\textasciicircum{}",
+    ord("±"): r"$\pm$",
+}
+
+
+def latex(table: list[list[str]], notes: list[str]) -> str:
+    # The braces keep a name that starts with [ or * from being read as an argument of \\.
+    header, *body = ("{}" + " & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in table)
+    opening = rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}"
+    lines = [opening, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return "\n".join([*(f"% {note}" for note in notes), *lines, ""])

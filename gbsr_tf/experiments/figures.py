@@ -1,0 +1,149 @@
+"""The report's figures, after the paper's Figures 3 to 5. Each returns None if it has no data."""
+
+import io
+import itertools
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from gbsr_tf.experiments.comparison import Row
+from gbsr_tf.serving import Serving
+from gbsr_tf.training.stopping import SCORE
+
+MAX_FRIENDS_SHOWN = 40
+# An id with a $ is no formula. Text stays text, so that a browser finds a font for any script.
+STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gbsr",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+Runs = dict[str, dict[str, Any]]
+
+
+def styled() -> Any:
+    return matplotlib.rc_context(STYLE)
+
+
+def as_svg(axes: Axes) -> bytes:
+    file, figure = io.BytesIO(), axes.get_figure(root=True)
+    assert figure is not None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()
+
+
+def _axes(**labels: str) -> Axes:
+    return Figure(figsize=(6, 3.8), layout="constrained").add_subplot(**labels)
+
+
+def convergence(runs: Runs) -> Axes | None:
+    axes = _axes(xlabel="Epoch", ylabel="NDCG@20 on the pairs that choose the epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    lines = {}
+    for label, run in runs.items():
+        scores = {r["epoch"]: r[SCORE] for r in run["history"] if SCORE in r}
+        if scores:
+            best = [list(scores).index(run["best_epoch"])]
+            (lines[label],) = axes.plot(list(scores), list(scores.values()), "-o", markevery=best)
+    if lines:
+        axes.legend(lines.values(), lines, frameon=False, fontsize="small")
+    return axes if lines else None
+
+
+def accuracy_by_activity(runs: Runs) -> Axes | None:
+    axes = _axes(xlabel="Items that the user had (number of users)", ylabel="Test NDCG@20")
+    lines = {}
+    for label, run in runs.items():
+        groups = run["test_by_activity"]
+        if any(group["users"] for group in groups):
+            (lines[label],) = axes.plot([g.get("ndcg@20", np.nan) for g in groups], "-o")
+    if not lines:
+        return None
+    bounds = [group["from_items"] for group in groups]
+    names = [f"{low}–{high - 1}" for low, high in itertools.pairwise(bounds)] + [f"{bounds[-1]}+"]
+    axes.set_xticks(
+        range(len(names)), [f"{n}\n({g['users']:,})" for n, g in zip(names, groups, strict=True)]
+    )
+    axes.set_ylim(bottom=0)
+    axes.legend(lines.values(), lines, frameon=False, fontsize="small")
+    return axes
+
+
+def confidence_spread(serving: Serving) -> Axes:
+    mean, spread = serving.confidence.mean(), serving.confidence.std()
+    axes = _axes(
+        xlabel=f"Confidence (mean {mean:.3f}, standard deviation {spread:.3f})", ylabel="Links"
+    )
+    axes.stairs(*np.histogram(serving.confidence, bins=40, range=(0, 1)), fill=True)
+    return axes
+
+
+def ego_network(serving: Serving, user: int) -> Axes:
+    """A hub's friends are thinned evenly over their order of confidence."""
+    entries = np.flatnonzero(serving.links[0] == user)
+    entries = entries[np.argsort(serving.confidence[entries], kind="stable")]
+    total = len(entries)
+    entries = entries[np.linspace(0, total - 1, min(total, MAX_FRIENDS_SHOWN), dtype=int)]
+    angles = np.linspace(0, 2 * np.pi, len(entries), endpoint=False)
+    x, y = np.cos(angles), np.sin(angles)
+    axes = _axes(
+        aspect="equal",
+        title=f"{_short(serving.user_ids[user])}: {len(entries)} of {total:,} friends",
+    )
+    axes.plot([0 * x, x], [0 * y, y], color="0.85", linewidth=0.8, zorder=0)
+    shade = serving.confidence[entries]
+    dots = axes.scatter(x, y, 130, shade, cmap="Blues", vmin=0, vmax=1, edgecolors="0.4")
+    axes.scatter(0, 0, 200, "tab:red")
+    for friend, angle in zip(serving.links[1, entries], angles, strict=True):
+        axes.text(
+            1.12 * np.cos(angle),
+            1.12 * np.sin(angle),
+            _short(serving.user_ids[friend]),
+            rotation=np.degrees(angle) + 180 * (np.cos(angle) < 0),
+            rotation_mode="anchor",
+            ha="left" if np.cos(angle) >= 0 else "right",
+            va="center",
+            fontsize="x-small",
+        )
+    axes.set(xlim=(-1.6, 1.6), ylim=(-1.6, 1.6))
+    axes.set_axis_off()
+    axes.figure.colorbar(dots, label="Confidence", shrink=0.8)
+    return axes
+
+
+def _short(name: str) -> str:
+    """SVG cannot hold control characters."""
+    name = "".join(c if c.isprintable() else " " for c in name)
+    return name if len(name) <= 14 else name[:13] + "…"
+
+
+def heat_map(rows: Sequence[Row]) -> Axes | None:
+    """Where other settings vary too, a cell shows their best."""
+    scores: dict[tuple[float, float], float] = {}
+    for row in rows:
+        if {"beta", "sigma2"} <= row.point.keys() and row.validation is not None:
+            cell = row.point["sigma2"], row.point["beta"]
+            scores[cell] = max(scores.get(cell, 0), row.validation)
+    if not scores:
+        return None
+    widths, betas = (sorted(set(values)) for values in zip(*scores, strict=True))
+    grid = np.array([[scores.get((width, beta), np.nan) for beta in betas] for width in widths])
+    axes = _axes(xlabel="β", ylabel="σ²", title="Validation NDCG@20")
+    image = axes.imshow(grid, cmap="Blues", aspect="auto", origin="lower")
+    axes.set_xticks(range(len(betas)), [f"{beta:g}" for beta in betas])
+    axes.set_yticks(range(len(widths)), [f"{width:g}" for width in widths])
+    for (width, beta), score in scores.items():
+        colour = "white" if image.norm(score) > 0.6 else "black"
+        place = betas.index(beta), widths.index(width)
+        axes.text(*place, f"{score:.4f}", ha="center", va="center", color=colour)
+    return axes

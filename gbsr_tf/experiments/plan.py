@@ -1,0 +1,83 @@
+"""A sweep's trials: each system, at each point of the grid, with each seed."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gbsr_tf.config import SOURCES, Config
+from gbsr_tf.data.options import InputOptions
+from gbsr_tf.errors import UserError
+from gbsr_tf.presets import FIELDS, resolve
+from gbsr_tf.settings import parse_value
+
+MAX_TRIALS = 10_000
+_DATA_SETTINGS = {"dataset", *SOURCES, *(f.name for f in dataclasses.fields(InputOptions))}
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """`point` holds this trial's values of the grid's settings."""
+
+    system: str
+    point: dict[str, Any]
+    config: Config
+
+    def __str__(self) -> str:
+        return " ".join([self.system, *describe(self.point), f"seed={self.config.seed}"])
+
+
+def describe(point: dict[str, Any]) -> list[str]:
+    values = (value[0] if isinstance(value, list | tuple) else value for value in point.values())
+    return [f"{name}={value}" for name, value in zip(point, values, strict=True)]
+
+
+def plan_trials(
+    given: dict[str, Any], systems: Sequence[str], grids: Sequence[str], seeds: int
+) -> list[Trial]:
+    """Every trial's settings are checked here, before the first one runs.
+
+    Args:
+        given: The settings that all trials share.
+        systems: Each as "NAME: setting=value setting=value,value". Several values are a grid of
+            that system's own. With none, there is one system.
+        grids: Each as "setting=value,value", for all systems.
+        seeds: How many, counted up from `given`'s seed.
+    """
+    first_seed, plans = Config(seed=given.get("seed", 0)).seed, {}
+    for system in systems or [":"]:
+        name, colon, settings = system.partition(":")
+        if not colon or name.strip() in plans:
+            raise UserError(
+                f'--system takes "NAME: flag=value ...", with a new name, not {system!r}.'
+            )
+        plans[name.strip()] = _values(grids) | _values(settings.split())
+    size = seeds * sum(math.prod(map(len, grid.values())) for grid in plans.values())
+    if size > MAX_TRIALS:
+        raise UserError(f"That is {size:,} trials, and a sweep may have {MAX_TRIALS:,}.")
+
+    trials = []
+    for seed, (name, grid) in itertools.product(range(seeds), plans.items()):
+        for values in itertools.product(*grid.values()):
+            settings_now = dict(zip(grid, values, strict=True))
+            config = resolve(**given | settings_now | {"seed": first_seed + seed})
+            point = {key: getattr(config, key) for key in grid if len(grid[key]) > 1}
+            trials.append(Trial(name or "run", point, config))
+    return trials
+
+
+def _values(entries: Iterable[str]) -> dict[str, list[Any]]:
+    grid = {}
+    for entry in entries:
+        name, _, text = entry.removeprefix("--").partition("=")
+        if name not in FIELDS or not text:
+            raise UserError(f"{entry!r} is not a flag with values, such as beta=1,2,3.")
+        if name == "seed":
+            raise UserError("Seeds are averaged over, not chosen between. Use --seeds.")
+        if name in ("epochs", "max_minutes", "kernels", "top_k", "run_dir", "data_dir"):
+            raise UserError(f"--{name} does not make another run, so all trials must share it.")
+        if name in _DATA_SETTINGS:
+            raise UserError(f"Trials are compared on the same data, so all must share --{name}.")
+        grid[name] = list(dict.fromkeys(parse_value(FIELDS[name], v) for v in text.split(",")))
+    return grid

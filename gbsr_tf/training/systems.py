@@ -1,0 +1,83 @@
+"""Gets final vectors from a backbone, by training it or in closed form."""
+
+import dataclasses
+import logging
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from gbsr_tf.catalog import BACKBONES, DENOISERS
+from gbsr_tf.config import Config
+from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, Stage
+from gbsr_tf.denoisers.base import LinkWeights
+from gbsr_tf.evaluation import evaluate
+from gbsr_tf.ranking import Vectors
+from gbsr_tf.runs import Checkpoint, RunFolder
+from gbsr_tf.scoring import Scorer
+from gbsr_tf.training.links import Links
+from gbsr_tf.training.stopping import StoppingRule, best_epoch
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class System:
+    """The vectors for any stage, the links as the run exports them, and facts to record."""
+
+    vectors: Callable[[Stage], Vectors]
+    links: Links
+    facts: dict[str, Any]
+
+
+def solve(config: Config, training: Stage, links: Links) -> System:
+    def vectors(stage: Stage) -> Vectors:
+        return pkgutil.resolve_name(BACKBONES[config.backbone].target)(stage.full_graph(), config)
+
+    validation = evaluate(vectors(training), training) if training.targets.nnz else {}
+    facts = {"validation": validation, "best_epoch": 0, "stopped": "closed_form", "history": []}
+    return System(vectors, links, facts)
+
+
+def train(
+    training: Stage, links: Links, rule: StoppingRule, folder: RunFolder, checkpoint: Checkpoint
+) -> System:
+    config = rule.config
+    if rule.popularity_score is None:
+        log.info(
+            f"Under {MIN_VALIDATION_PAIRS} validation pairs are too few to choose an epoch on: "
+            "holding none out, and training for a fixed number of steps."
+        )
+    elif config.select_on == "validation":
+        log.info(f"Choosing the epoch on {training.targets.nnz:,} validation pairs.")
+    else:
+        log.info("Choosing the epoch on the test set, which flatters the result.")
+
+    # Importing TensorFlow takes seconds, which mistakes and finished runs should not wait for.
+    from gbsr_tf.graph import Graph
+    from gbsr_tf.training.fitting import fit
+
+    social = links.weighted()
+    model = pkgutil.resolve_name(DENOISERS[config.denoiser].model)(config, *training.graph.shape)
+    model.compile(Graph(training.graph, social))
+    if rule.reason(checkpoint.history) is None:
+        fit(model, training, rule, folder, checkpoint)
+    model.set_weights(checkpoint.best_weights)
+    if model.gate is not None:
+        found = LinkWeights(*model.link_weights(model.training_graph))
+        links = dataclasses.replace(links, found=found)
+
+    def scorer(stage: Stage) -> Scorer:
+        graph = model.training_graph if stage is training else Graph(stage.graph, social)
+        return Scorer(config, model.final_vectors(graph), stage)
+
+    log.info("Scoring the best epoch.")
+    blend, validation = scorer(training).choose_blend()
+    facts = {
+        "validation": validation,
+        "blend": blend._asdict(),
+        "kernels": model.kernels.NAME,
+        "best_epoch": best_epoch(checkpoint.history),
+        "stopped": rule.reason(checkpoint.history),
+        "history": checkpoint.history,
+    }
+    return System(lambda stage: scorer(stage).vectors(blend), links, facts)

@@ -1,0 +1,179 @@
+import csv
+import html.parser
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import distributed
+import pytest
+from scipy import stats
+from support import ROOT, RUN_PY, metrics_of, named_pairs, numbers_of, own_files, user_environment
+
+from gbsr_tf.cli.compare import _SweepFlags
+from gbsr_tf.cli.flags import parse
+from gbsr_tf.data.demo import make_demo
+from gbsr_tf.experiments import comparison
+from gbsr_tf.experiments.plan import plan_trials
+from gbsr_tf.runs import RunFolder
+
+
+def trial(system, point, seed, validation, test):
+    metrics = {"validation": {"ndcg@20": validation}, "test": {"ndcg@20": test}}
+    metrics |= {"stopped": "converged", "config": {"select_on": "validation"}}
+    return {"system": system, "point": point, "seed": seed, "metrics": metrics}
+
+
+def test_the_winner_is_chosen_on_validation_and_tested_against_the_baseline():
+    ours, lucky, theirs = [0.30, 0.34, 0.35], [0.9, 0.9, 0.9], [0.29, 0.30, 0.33]
+    trials = [
+        *(trial("A_1", {"beta": 1}, seed, 0.2, score) for seed, score in enumerate(ours)),
+        *(trial("A_1", {"beta": 2}, seed, 0.1, score) for seed, score in enumerate(lucky)),
+        *(trial("B|&", {}, seed, 0.1, theirs[seed]) for seed in (2, 0, 1)),
+    ]
+    first, second, baseline = comparison.records(comparison.group_rows(trials), ["ndcg@20"], "B|&")
+    assert (first["winner"], second["winner"], baseline["p"]) == (True, False, None)
+    assert (first["ndcg@20"], first["ndcg@20_sd"]) == pytest.approx((0.33, 0.0007**0.5))
+    assert first["p"] == pytest.approx(stats.ttest_rel(ours, theirs).pvalue)
+    table = comparison.cells({"trials": trials, "metrics": ["ndcg@20"], "baseline": "B|&"})
+    assert r"A\_1 beta=1 * & 3 & 0.2000 & 0.3300 $\pm$ 0.0265" in comparison.latex(*table)
+    assert r"| B\|\&" in comparison.markdown(*table)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("table2", 45), ("table3", 40), ("table4", 15), ("layers_l2", 12), ("beta_sigma2", 20)],
+)
+def test_the_papers_sweeps_plan_distinct_trials(name, count):
+    flagfile = f"--flagfile={ROOT / 'flags' / 'sweeps' / name}.flags"
+    given = parse([flagfile], _SweepFlags, "", repeatable=("grid", "system"))
+    trials = plan_trials({"dataset": "yelp"}, given["system"], given["grid"], given.get("seeds", 1))
+    assert len({each.config for each in trials}) == count
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("--grid=betta=1,2", "betta"),
+        ("--grid=beta=1,-2", "at least 0"),
+        ("--grid=seed=1,2", "--seeds"),
+        ("--grid=epochs=1,2", "does not make another run"),
+        ("--grid=dataset=demo,yelp", "same data"),
+        ("--system=no colon", "NAME:"),
+        ("--baseline=nobody", "not the name"),
+        ("--seeds=1000000", "10,000"),
+    ],
+)
+def test_a_mistake_stops_a_sweep_before_its_first_trial(gbsr, argument, cause):
+    assert cause in gbsr("sweep", argument, status=2).err
+    assert not Path("runs").exists()
+
+
+def test_a_failed_trial_is_reported_and_the_others_finish_and_resume(gbsr, monkeypatch):
+    for variable in ("TF_NUM_INTRAOP_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.setenv(variable, "1")
+    arguments = [
+        *("sweep", "--run_dir=s", "--jobs=2", "--epochs=1", "--baseline=popular"),
+        "--system=popular: backbone=popularity",
+        "--system==ease: backbone=ease ease_l2=0.5,50",
+        "--system=broken: denoiser=none learning_rate=1e30",
+    ]
+    out, err = gbsr(*arguments, status=1)
+    assert "1 of 4 trials failed" in out
+    assert "broken seed=0: UserError: Training diverged" in err
+    with Path("s/results.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [(r["system"], r["winner"], r["seeds"]) for r in rows[1:]] == [
+        ("'=ease", "False", "1"),
+        ("'=ease", "True", "1"),
+        ("broken", "True", "0"),
+    ]
+    trials = json.loads(Path("s/sweep.json").read_text())["trials"]
+    before = metrics_of(Path("s", trials[2]["folder"]))
+    assert float(rows[2]["recall@20"]) == pytest.approx(before["test"]["recall@20"])
+    assert "u1,1," in gbsr("recommend", f"--run_dir=s/{trials[2]['folder']}", "--users=u1").out
+
+    gbsr("report", "--run_dir=s")
+    assert "Training diverged" in Path("report/report.html").read_text("utf-8")
+    gbsr(*arguments[:-1])
+    assert metrics_of(Path("s", trials[2]["folder"])) == before
+
+
+def test_a_cluster_loses_nothing_with_a_worker_killed_mid_trial(demo_run, gbsr):
+    env = user_environment(PYTHONPATH=str(ROOT))
+    local = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**local) as cluster:
+        worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        worker += ["--no-nanny", "--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
+        sweep = [*RUN_PY, "sweep", "--run_dir=s", f"--scheduler={cluster.scheduler_address}"]
+        sweep += ["--system=gbsr:", "--system=popular: backbone=popularity"]
+        processes = [subprocess.Popen(command, env=env) for command in (worker, sweep)]
+        try:
+            while not (saved := list(Path("s").glob("*/checkpoint.npz"))):
+                assert all(process.poll() is None for process in processes)
+                time.sleep(0.02)
+            processes.append(subprocess.Popen(worker, env=env))
+            processes[0].kill()
+            before = RunFolder(saved[0].parent).load_checkpoint().history
+            assert processes[1].wait(timeout=300) == 0
+        finally:
+            for process in processes:
+                process.kill()
+                process.wait()
+    history = metrics_of(saved[0].parent)["history"]
+    assert history[: len(before)] == before != history
+    assert numbers_of(saved[0].parent) == numbers_of(demo_run.path)
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(Path(path).read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def svg_text(path):
+    return "".join(ElementTree.parse(path).getroot().itertext())
+
+
+def test_a_report_is_self_contained_and_ids_stay_text(gbsr):
+    demo = make_demo()
+    users = [f"<b>$\\{n}$张" for n in range(len(demo.user_ids))]
+    files = own_files(
+        named_pairs(demo.train, users, demo.item_ids), named_pairs(demo.social, users, users)
+    )
+    gbsr(*files, "--epochs=2", "--run_dir=r")
+    gbsr("report", "--run_dir=r", f"--user={users[3]}")
+    page = Page("report/report.html")
+    assert "b" not in {tag for tag, _ in page.tags}
+    assert len(set(page.text) & set(users)) > 5
+    assert f"{metrics_of('r')['test']['recall@20']:.4f}" in page.text
+    sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
+    assert len(sources) == len(list(Path("report").glob("*.svg"))) == 4
+    assert all(source.startswith("data:") for source in sources)
+    assert f"{users[3]}: " in svg_text("report/ego_network.svg")
+    assert "Unknown user" in gbsr("report", "--run_dir=r", "--user=x", status=2).err
+
+
+def test_a_sweeps_report_has_the_heat_map(gbsr, demo_run):
+    run = metrics_of(demo_run.path)
+    scores = {(1, 0.25): 0.1111, (2, 0.25): 0.2222, (1, 2.5): 0.3333}
+    trials = [
+        {"system": "run", "point": {"beta": beta, "sigma2": width}, "seed": 0}
+        | {"folder": str(demo_run.path), "metrics": run | {"validation": {"ndcg@20": score}}}
+        for (beta, width), score in scores.items()
+    ]
+    Path("sweep.json").write_text(
+        json.dumps({"metrics": ["ndcg@20"], "baseline": None, "trials": trials})
+    )
+    gbsr("report", "--run_dir=.")
+    assert all(str(score) in svg_text("report/beta_sigma2_1.svg") for score in scores.values())
+    assert "One user's friends: run beta=1 sigma2=2.5" in Page("report/report.html").text
