@@ -32,6 +32,19 @@ VARIANTS = {
     "gbsr": "--denoiser=gbsr",
 }
 FAKE_SHARES = (0.5, 2)
+# The paper's other systems. GBSR itself is "default".
+BASELINES = {
+    "lightgcn": "--backbone=lightgcn",
+    "graphrec": "--backbone=graphrec --denoiser=none",
+    "diffnetpp": "--backbone=diffnetpp --denoiser=none",
+    "sociallgn": "--backbone=sociallgn --denoiser=none",
+    "none": "--denoiser=none",
+    "rule": "--denoiser=rule",
+    "esrf": "--denoiser=esrf",
+    "gdmsr": "--denoiser=gdmsr",
+    "no_hsic": "--beta=0",
+}
+ON_OTHER_BACKBONES = ("graphrec", "diffnetpp", "sociallgn")
 
 
 def sample_files(name: str) -> list[Path]:
@@ -58,7 +71,24 @@ def experiments() -> dict[str, list[str]]:
         add(data, "released", "--notrain_scorer --select_on=test")
         add(data, "tuned", "--preset=tuned", SEEDS)
     add("yelp", "lightgcn_s", "--denoiser=none --select_on=test")
-    add("lastfm", "default", "--preset=paper --learning_rate=0.005")
+    small = "--preset=paper --learning_rate=0.005"
+    add("lastfm", "default", small, SEEDS)
+    for name, flags in BASELINES.items():
+        add(
+            "lastfm",
+            f"paper_{name}",
+            f"{small} {flags}" + " --phase_epochs=25" * (name == "esrf"),
+            SEEDS,
+        )
+        add("yelp", f"paper_{name}", f"{flags} --max_minutes=90")
+    for backbone in ON_OTHER_BACKBONES:
+        add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)
+    for data in (*BENCHMARKS, "lastfm"):
+        add(
+            data,
+            "ease",
+            "--preset=paper --backbone=ease" + " --ease_l2=50" * (data == "douban_book"),
+        )
     for data in SAMPLES:
         add(data, "tuned", "", SEEDS)
     for name, flags in VARIANTS.items():

@@ -13,6 +13,7 @@ from typing import Any
 from benchmarks.experiments import FAKE_SHARES, RESULTS
 from gbsr_tf.catalog import BENCHMARKS
 from gbsr_tf.paper import paper_row
+from gbsr_tf.training.stopping import was_cut_short
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,11 +44,14 @@ def _figures(figures: dict[str, float]) -> str:
 
 
 def _pair(runs: list[Run], part: str = "test") -> str:
-    return _figures({metric: _mean(runs, metric, part) for metric in PAIR}) if runs else NOT_RUN
+    if not runs:
+        return NOT_RUN
+    mark = " (cut short)" * (part != "popularity" and any(map(was_cut_short, runs)))
+    return _figures({metric: _mean(runs, metric, part) for metric in PAIR}) + mark
 
 
-def _published(data: str, denoiser: str = "gbsr") -> dict[str, float]:
-    row = paper_row({"dataset": data, "backbone": "lightgcn_s", "denoiser": denoiser})
+def _published(data: str, denoiser: str = "gbsr", backbone: str = "lightgcn_s") -> dict[str, float]:
+    row = paper_row({"dataset": data, "backbone": backbone, "denoiser": denoiser})
     assert row is not None
     return row[1]
 
@@ -174,6 +178,33 @@ def newcomers() -> Rows:
     result = json.loads((RESULTS / "newcomers.json").read_text())
     yield [f"{result['with_friends']} newcomers", *(f"`{name}`" for name in result["recall@20"])]
     yield ["Recall@20", *(f"{recall:.4f}" for recall in result["recall@20"].values())]
+
+
+def baselines() -> Rows:
+    yield ["System", "Last.fm", "Seeds", "Yelp", "Yelp, as published"]
+    systems = {
+        "LightGCN": ("paper_lightgcn", "lightgcn", "none"),
+        "GraphRec": ("paper_graphrec", "graphrec", "none"),
+        "DiffNet++": ("paper_diffnetpp", "diffnetpp", "none"),
+        "SocialLGN": ("paper_sociallgn", "sociallgn", "none"),
+        "LightGCN-S": ("paper_none", "lightgcn_s", "none"),
+        "Rule-based": ("paper_rule", "lightgcn_s", "rule"),
+        "ESRF": ("paper_esrf", "lightgcn_s", "esrf"),
+        "GDMSR": ("paper_gdmsr", "lightgcn_s", "gdmsr"),
+        "GBSR": ("default", "lightgcn_s", "gbsr"),
+        "GBSR without HSIC": ("paper_no_hsic",),
+        "GraphRec + GBSR": ("paper_graphrec_gbsr",),
+        "DiffNet++ + GBSR": ("paper_diffnetpp_gbsr",),
+        "SocialLGN + GBSR": ("paper_sociallgn_gbsr",),
+        "EASE": ("ease",),
+        "`tuned`": ("tuned",),
+    }
+    popular = (_pair(_runs(f"{data}_tuned"), "popularity") for data in ("lastfm", "yelp"))
+    yield ["Popularity", next(popular), "", next(popular), ""]
+    for system, (name, *parts) in systems.items():
+        lastfm, yelp = _runs(f"lastfm_{name}"), _runs(f"yelp_{name}")
+        published = _figures(_published("yelp", parts[1], parts[0])) if parts else ""
+        yield [system, _pair(lastfm), str(len(lastfm) or ""), _pair(yelp), published]
 
 
 def with_fresh_tables(text: str) -> str:

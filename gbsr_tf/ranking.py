@@ -73,7 +73,7 @@ def top_items(vectors: Vectors, known: Matrix, users: np.ndarray, k: int) -> Ite
             scores = np.matmul(vectors.users[block], vectors.items.T, out=buffer[: len(block)])
         else:
             rows = vectors.users[block]
-            scores = (rows.toarray() if isinstance(rows, Matrix) else rows) @ vectors.items.T
+            scores = (rows if isinstance(rows, np.ndarray) else rows.toarray()) @ vectors.items.T
         seen = known[block]
         scores[entry_rows(seen), seen.indices] = -np.inf
         rows, ranks, items = _best(scores, min(k, item_count))

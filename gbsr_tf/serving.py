@@ -54,10 +54,10 @@ class Serving:
         arrays: dict[str, Any] = {}
         per_link = {"links": self.links, "confidence": self.confidence, "weights": self.weights}
         for name, array in (vars(self.vectors) | per_link | {"known": self.known}).items():
-            if isinstance(array, Matrix):
-                arrays |= {f"{name}/{part}": getattr(array, part) for part in _SPARSE_PARTS}
-            else:
+            if isinstance(array, np.ndarray):
                 arrays[name] = array
+            else:
+                arrays |= {f"{name}/{part}": getattr(array, part) for part in _SPARSE_PARTS}
         with replacing(folder / "arrays.npz") as file:
             np.savez(file, **arrays)
 

@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from gbsr_tf.data.options import InputOptions
 from gbsr_tf.errors import UserError
@@ -69,7 +70,7 @@ class Schema:
     header: bool | None
     format: str
     encoding: str
-    quoting: int
+    quoting: Literal[0, 3]
 
     @property
     def encoding_flag(self) -> str:

@@ -91,7 +91,7 @@ def _as_frame(label: str, source: Any, schema: Schema) -> pd.DataFrame:
     expected = f"{label} must be a path, a pandas DataFrame, or an array or list of pairs"
     if isinstance(source, np.ndarray) and (source.ndim == 2 or source.dtype.names):
         if source.ndim == 2:
-            _check_upright(label, *source.shape, schema)
+            _check_upright(label, len(source), source.shape[1], schema)
         return pd.DataFrame(source, copy=False)
     is_other_table = hasattr(source, "columns") or sparse.issparse(source)
     if is_other_table or isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):

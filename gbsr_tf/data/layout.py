@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import re
 from collections.abc import Collection, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def _from_line(start: int, separator: str, rows: Rows, title_line: int | None = 
     return Layout(separator, start, table, title_line)
 
 
-def _split(lines: dict[int, str], separator: str, quoting: int) -> Rows:
+def _split(lines: dict[int, str], separator: str, quoting: Literal[0, 3]) -> Rows:
     """Splits each line by itself, so that a stray quote in a title harms no other line."""
     rows = {}
     for number, line in lines.items():

@@ -139,11 +139,11 @@ def heat_map(rows: Sequence[Row]) -> Axes | None:
     widths, betas = (sorted(set(values)) for values in zip(*scores, strict=True))
     grid = np.array([[scores.get((width, beta), np.nan) for beta in betas] for width in widths])
     axes = _axes(xlabel="β", ylabel="σ²", title="Validation NDCG@20")
-    image = axes.imshow(grid, cmap="Blues", aspect="auto", origin="lower")
+    axes.imshow(grid, cmap="Blues", aspect="auto", origin="lower")
     axes.set_xticks(range(len(betas)), [f"{beta:g}" for beta in betas])
     axes.set_yticks(range(len(widths)), [f"{width:g}" for width in widths])
     for (width, beta), score in scores.items():
-        colour = "white" if image.norm(score) > 0.6 else "black"
+        colour = "white" if score > 0.4 * np.nanmin(grid) + 0.6 * np.nanmax(grid) else "black"
         place = betas.index(beta), widths.index(width)
         axes.text(*place, f"{score:.4f}", ha="center", va="center", color=colour)
     return axes

@@ -98,7 +98,7 @@ class _Supervisor(keras.callbacks.Callback):
         record["train_seconds"] = time.perf_counter() - self._start
         state.weights = model.get_weights()
         self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
-        if self._rule.is_scored(record["epoch"]):
+        if self._rule.is_scored(epoch + 1):
             scorer = Scorer(model.config, model.final_vectors(graph), self._stage)
             scores = evaluate(scorer.vectors(epoch_blend(model.config)), self._stage)
             record |= {f"val_{name}": score for name, score in scores.items()}
