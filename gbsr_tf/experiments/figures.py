@@ -74,7 +74,7 @@ def accuracy_by_activity(runs: Runs) -> Axes | None:
     axes.set_xticks(
         range(len(names)), [f"{n}\n({g['users']:,})" for n, g in zip(names, groups, strict=True)]
     )
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.25 * axes.get_ylim()[1])
     axes.legend(lines.values(), lines, frameon=False, fontsize="small")
     return axes
 
