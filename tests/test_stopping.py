@@ -26,6 +26,17 @@ def test_a_sagging_plateau_never_ends_a_run(steps_per_epoch, level, length):
     assert best == round(14_000 / steps_per_epoch)
 
 
+@pytest.mark.parametrize("steps_per_epoch", [5, 171, 2000])
+def test_a_good_first_epoch_does_not_end_a_run_that_is_climbing_back(steps_per_epoch):
+    def score(steps):
+        """Yelp's curve: 1.4 times popularity at once, then a plateau, and level again at 6,000."""
+        if steps == steps_per_epoch:
+            return 0.042
+        return max(0.031, 0.072 - abs(steps - 16_000) * 3e-6)
+
+    assert play(score, steps_per_epoch, epochs=10_000)[2] == round(16_000 / steps_per_epoch)
+
+
 def peak_at(step):
     return lambda steps: 0.5 - abs(steps - step) * 1e-6
 
@@ -40,7 +51,7 @@ def test_the_authors_rule_waits_for_epoch_50():
 
 
 def test_a_score_that_never_moves_ends_the_run_and_ties_go_to_the_last():
-    assert play(lambda steps: 0.5, 500) == ("converged", 12, 12)
+    assert play(lambda steps: 0.5, 500) == ("converged", 21, 21)
 
 
 def test_limits():

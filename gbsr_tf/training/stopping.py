@@ -62,6 +62,10 @@ class StoppingRule:
         return None
 
     def _converged(self, history: History, popularity_score: float) -> bool:
+        if self.config.loss == "bpr":
+            # The first epoch can score well above the plateau that follows it. A run that is
+            # climbing back must not be measured against that.
+            history = [r for r in history if r["steps"] >= self.least_steps] or history
         # The first of equal scores: a score that never moves must still end the run.
         best, last = max(history, key=lambda record: record[SCORE]), history[-1]
         # A run that is still at popularity's level may be on a longer plateau than usual.
