@@ -80,7 +80,11 @@ def experiments() -> dict[str, list[str]]:
             f"{small} {flags}" + " --phase_epochs=25" * (name == "esrf"),
             SEEDS,
         )
-        add("yelp", f"paper_{name}", f"{flags} --max_minutes=90")
+        add(
+            "yelp",
+            f"paper_{name}",
+            f"{flags} --max_minutes=90" + " --phase_epochs=60" * (name == "esrf"),
+        )
     for backbone in ON_OTHER_BACKBONES:
         add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)
     for data in (*BENCHMARKS, "lastfm"):

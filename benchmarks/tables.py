@@ -57,7 +57,7 @@ def _published(data: str, denoiser: str = "gbsr", backbone: str = "lightgcn_s") 
 
 
 def _cpu_minutes(run: Run) -> float:
-    return run.get("cpu_seconds", sum(record["cpu_seconds"] for record in run["history"])) / 60
+    return run["cpu_seconds"] / 60
 
 
 def headline() -> Rows:

@@ -7,6 +7,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import filelock
+
+from gbsr_tf.errors import UserError
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes this process the folder's only writer. The lock goes with the process if it dies."""
+    try:
+        lock = filelock.FileLock(folder / ".gbsr.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"Another process is writing to {folder}.") from None
+    with lock:
+        yield
+
 
 @contextlib.contextmanager
 def replacing(path: Path, mode: str = "wb") -> Iterator[IO]:

@@ -5,21 +5,22 @@ import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import filelock
-
-from gbsr_tf.atomic import write_json
+from gbsr_tf.atomic import locked, write_json
 from gbsr_tf.errors import UserError
 
 _LEDGER = ".gbsr-files.json"
 
 
 @contextlib.contextmanager
-def owning(folder: Path, names: Collection[str]) -> Iterator[None]:
-    """Locks `folder` and records `names` as ours. A `social.csv` that is not may be an input."""
+def owning(folder: Path, names: Collection[str]) -> Iterator[set[str]]:
+    """Locks `folder` and records `names` as ours. A `social.csv` that is not may be an input.
+
+    Yields the names that were ours before.
+    """
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file, where a folder is needed.")
     folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / ".gbsr-files.lock"):
+    with locked(folder):
         ledger = folder / _LEDGER
         try:
             ours = set(json.loads(ledger.read_bytes())) if ledger.exists() else set()
@@ -32,4 +33,4 @@ def owning(folder: Path, names: Collection[str]) -> Iterator[None]:
                     "Move it, or use another folder."
                 )
         write_json(ledger, sorted(ours | set(names)))
-        yield
+        yield ours

@@ -14,7 +14,7 @@ from gbsr_tf.settings import as_flag, parse_value
 
 FIELDS = {field.name: field for field in dataclasses.fields(Config)}
 _FILE_OPTIONS = {field.name for field in dataclasses.fields(InputOptions)} - {"split_seed"}
-_GATE_SETTINGS = ("beta", "sigma2", "epsilon", "temperature", "hsic", "train_scorer")
+GATE_SETTINGS = ("beta", "sigma2", "epsilon", "temperature", "hsic", "train_scorer")
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def resolve(**given: Any) -> Config:
     elif files and "social" not in given:
         raise UserError(f"--backbone={chosen.backbone} needs --social, your file of links.")
     config = Config(**settings | given)
-    idle = [f"--{name}" for name in _GATE_SETTINGS if name in given]
+    idle = [f"--{name}" for name in GATE_SETTINGS if name in given]
     if idle and DENOISERS[config.denoiser].gate is None:
         log.warning(
             f"{', '.join(idle)}: no effect with --denoiser={config.denoiser}. The paper's method, "

@@ -4,16 +4,16 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import logging
 import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
-from gbsr_tf.atomic import replacing, write_json
+from gbsr_tf.atomic import locked, replacing, write_json
 from gbsr_tf.config import Config
 from gbsr_tf.denoisers.base import LinkWeights
 from gbsr_tf.errors import UserError
@@ -21,6 +21,9 @@ from gbsr_tf.folders import PACKAGE
 
 FORMAT_VERSION = 1
 RUNS = Path("runs")
+SWEEP_SUMMARY = "sweep.json"
+
+log = logging.getLogger(__name__)
 
 History = list[dict[str, Any]]
 
@@ -71,6 +74,9 @@ class RunFolder:
         self._link_weights = path / "links.npz"
         self._metrics = path / "metrics.json"
 
+    def exists(self) -> bool:
+        return self._manifest.exists()
+
     @contextlib.contextmanager
     def claimed(self, config: Config, data_hash: str) -> Iterator[None]:
         """Holds the folder for one run, against other processes and other identities."""
@@ -78,16 +84,10 @@ class RunFolder:
             raise UserError(f"--run_dir must be a folder, and {self.path} is a file.")
         self.path.mkdir(parents=True, exist_ok=True)
         has_files = any(not entry.name.startswith(".") for entry in self.path.iterdir())
-        if has_files and not self._manifest.exists():
+        if has_files and not self.exists():
             raise UserError(f"{self.path} holds other files than a run's. Use another --run_dir.")
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(f"Another process is training in {self.path}.") from None
-        with contextlib.ExitStack() as stack:
-            stack.callback(lock.release)
-            if self._manifest.exists():
+        with locked(self.path):
+            if self.exists():
                 self._check_identity(config, data_hash)
             else:
                 manifest = {"format": FORMAT_VERSION, "data": data_hash}
@@ -168,10 +168,13 @@ class RunFolder:
         if path is None:
             results = sorted(RUNS.glob("*/metrics.json"), key=lambda each: each.stat().st_mtime_ns)
             if not results:
-                raise UserError(f"No finished run under {RUNS}/. Train first, or give --run_dir.")
+                raise UserError(f"No finished run under {RUNS}/. Train first, or give a --run_dir.")
             path = results[-1].parent
+            log.info("Using the newest run, %s", path)
         folder = cls(Path(path).expanduser())
-        if not folder._manifest.exists():
+        if (folder.path / SWEEP_SUMMARY).exists():
+            raise UserError(f"{path} is a sweep. Its results.csv names each row's run folder.")
+        if not folder.exists():
             raise UserError(f"{path} is not a run folder: it has no {folder._manifest.name}.")
         folder._read_manifest()
         if not folder._metrics.exists():
@@ -179,11 +182,17 @@ class RunFolder:
         return folder
 
 
-def default_run_name(config: Config, data_name: str, data_hash: str) -> str:
-    """Other data, settings or code give another name, so an old result is never shown as new."""
-    digest = hashlib.sha256(json.dumps([data_hash, config.identity()], sort_keys=True).encode())
-    for source in sorted(PACKAGE.rglob("*")):
-        if source.suffix in (".py", ".cc", ".h"):
-            digest.update(source.read_bytes())
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def source_digest() -> str:
+    """Part of each default folder's name, so that edited code never shows an old result."""
+    sources = (path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".cc", ".h"))
+    return digest([source.read_text("utf-8") for source in sources])
+
+
+def run_name(config: Config, data_name: str, *hashes: str) -> str:
+    """Returns a readable name that differs with the run's identity and with any of `hashes`."""
     name = "".join(c if c.isalnum() else "_" for c in data_name[:40])
-    return f"{name}-{config.backbone}-{config.denoiser}-{digest.hexdigest()[:10]}"
+    return f"{name}-{config.backbone}-{config.denoiser}-{digest([hashes, config.identity()])}"

@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.special import expit, softmax
+from test_model import Recorder
 
 from gbsr_tf import esrf
 from gbsr_tf.backbones import ease
 from gbsr_tf.config import Config
 from gbsr_tf.data.dataset import Matrix, pair_matrix
+from gbsr_tf.data.demo import make_demo
+from gbsr_tf.data.fake_links import auc
 from gbsr_tf.denoisers import gdmsr, motifs, rule
 from gbsr_tf.errors import UserError
 from gbsr_tf.graph import Graph
@@ -172,6 +175,21 @@ def test_gdmsr_encodes_and_its_factored_attention_is_a_transformer_layer(kernels
     close(g.link_logits(*np.nonzero(S)), expected)
 
 
+def test_gdmsr_learns_to_trust_links_within_a_taste_community():
+    demo = make_demo()
+    config = Config(learning_rate=0.02, batch_size=512, gdmsr_epochs=30)
+    found = gdmsr.prune(config, demo.train, demo.social)
+    a, b = demo.social.nonzero()
+    is_noise = a % 12 != b % 12
+    assert auc(found.confidence, is_noise) > 0.75
+    assert is_noise[found.weights == 0].mean() > 2 * is_noise.mean()
+
+
+def test_diffnetpp_refuses_a_keras_file_that_would_lose_weights():
+    with pytest.raises(UserError, match="run folder"):
+        GBSR(Config(backbone="diffnetpp"), USERS, ITEMS).save("model.keras")
+
+
 def test_gdmsr_prunes_more_of_those_with_more_friends():
     social = sparse(np.arange(100) < np.array([[9], [30], [100]]))
     confidence = -social.indices
@@ -197,29 +215,37 @@ def test_esrf_in_each_phase(phase, kernels, monkeypatch):
     monkeypatch.setattr(esrf, "WINDOW", 4)
     config = Config(denoiser="esrf", dim=4, layers=2, l2=0, phase_epochs=1, kernels=kernels)
     model = esrf.ESRF(config, USERS, ITEMS)
-    model.compile(Graph(sparse(R), sparse(S)))
+    model.compile(Graph(sparse(R), sparse(S)), Recorder())
     scramble(model)
     model.optimizer.iterations.assign(phase)
-    e0, z0, theta = before = model.get_weights()
+    weights = [weight.astype(float) for weight in model.get_weights()]
     window, noise = (each.numpy() for each in model.draw(phase))
-
-    g = motifs.motif_graph(sparse(R), sparse(S), 100)
-    z = (5 * z0 + dense.unit(g @ z0) + dense.unit(g @ g @ z0)) / 3
-    t = np.zeros((USERS + ITEMS,) * 2)
-    for user, gumbel in zip(window, noise, strict=True):
-        others = g[[user]].indices
-        logits = 5 * theta[others].T * (z[others] @ z[user]) + gumbel[:, : len(others)]
-        if phase > 0 and len(others):
-            t[user, others] = softmax(logits / 0.2, axis=1).mean(0)
+    g, (a, i) = motifs.motif_graph(sparse(R), sparse(S), 100), np.nonzero(R)
     full = np.block([[S, R], [R.T, np.zeros((ITEMS, ITEMS))]])
-    step = normalised(full, full.sum(1), full.sum(1)) + t
-    e = (e0 + step @ e0 + step @ step @ e0) / 3
-    a, i = np.nonzero(R)
-    y, y_unseen, y_substitutes = (
-        (x[a] * e[USERS + item]).sum(1) for x, item in ((e, i), (e, 0 * i), (t @ e, i))
-    )
-    expected = -np.log(expit(y - y_unseen)) - (phase == 2) * 0.2 * np.log(expit(y - y_substitutes))
 
-    close(model.train_step(tf.constant([a, i, 0 * i], tf.int32))["loss"], expected.mean())
-    moved = [(old != new).any() for old, new in zip(before, model.get_weights(), strict=True)]
-    assert moved == [True, phase == 2, phase == 2]
+    def recommender_and_generator_loss(weights):
+        e0, z0, theta = weights
+        z = (5 * z0 + dense.unit(g @ z0) + dense.unit(g @ (g @ z0))) / 3
+        t = np.zeros(full.shape)
+        for user, gumbel in zip(window, noise, strict=True):
+            others = g.indices[g.indptr[user] : g.indptr[user + 1]]
+            logits = 5 * theta[others].T * (z[others] @ z[user]) + gumbel[:, : len(others)]
+            if phase > 0 and len(others):
+                t[user, others] = softmax(logits / 0.2, axis=1).mean(0)
+        step = normalised(full, full.sum(1), full.sum(1)) + t
+        e = (e0 + step @ e0 + step @ step @ e0) / 3
+        y, y_unseen, y_substitutes = (
+            (x[a] * e[USERS + item]).sum(1) for x, item in ((e, i), (e, 0 * i), (t @ e, i))
+        )
+        beta = (phase == 2) * 0.2
+        recommender = -np.log(expit(y - y_unseen)) - beta * np.log(expit(y - y_substitutes))
+        return recommender.mean(), -beta * np.log(expit(y_substitutes - y)).mean()
+
+    loss = model.train_step(tf.constant([a, i, 0 * i], tf.int32))["loss"]
+    close(loss, recommender_and_generator_loss(weights)[0])
+    for which, variable in ((0, 0), (1, 1)):
+        (expected,) = dense.finite_differences(
+            lambda _, n=which: recommender_and_generator_loss(weights)[n], [weights[variable]]
+        )
+        close(model.optimizer.gradients[variable], expected)
+    assert model.optimizer.gradients[2].any() == (phase == 2)

@@ -19,11 +19,13 @@ from gbsr_tf.experiments import comparison
 from gbsr_tf.experiments.plan import plan_trials
 from gbsr_tf.runs import RunFolder
 
+SUMMARY = {"metrics": ["ndcg@20"], "baseline": None, "select_on": "validation"}
+
 
 def trial(system, point, seed, validation, test):
     metrics = {"validation": {"ndcg@20": validation}, "test": {"ndcg@20": test}}
-    metrics |= {"stopped": "converged", "config": {"select_on": "validation"}}
-    return {"system": system, "point": point, "seed": seed, "metrics": metrics}
+    metrics["stopped"] = "converged"
+    return {"system": system, "point": point, "seed": seed, "metrics": metrics, "folder": ""}
 
 
 def test_the_winner_is_chosen_on_validation_and_tested_against_the_baseline():
@@ -37,9 +39,9 @@ def test_the_winner_is_chosen_on_validation_and_tested_against_the_baseline():
     assert (first["winner"], second["winner"], baseline["p"]) == (True, False, None)
     assert (first["ndcg@20"], first["ndcg@20_sd"]) == pytest.approx((0.33, 0.0007**0.5))
     assert first["p"] == pytest.approx(stats.ttest_rel(ours, theirs).pvalue)
-    table = comparison.cells({"trials": trials, "metrics": ["ndcg@20"], "baseline": "B|&"})
+    table = comparison.cells(SUMMARY | {"trials": trials, "baseline": "B|&"})
     assert r"A\_1 beta=1 * & 3 & 0.2000 & 0.3300 $\pm$ 0.0265" in comparison.latex(*table)
-    assert r"| B\|\&" in comparison.markdown(*table)
+    assert comparison.markdown(*table).count(r" B\|\&") == 2
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,10 @@ def test_the_papers_sweeps_plan_distinct_trials(name, count):
         ("--grid=seed=1,2", "--seeds"),
         ("--grid=epochs=1,2", "does not make another run"),
         ("--grid=dataset=demo,yelp", "same data"),
+        ("--grid=select_on=validation,test", "same data and protocol"),
+        ("--system=A: beta=1 beta=2", "twice"),
+        ("--system=A: preset=tuned beta=1,2", "No trial has a gate"),
+        ("--interactions=absent.csv", "absent.csv"),
         ("--system=no colon", "NAME:"),
         ("--baseline=nobody", "not the name"),
         ("--seeds=1000000", "10,000"),
@@ -88,7 +94,7 @@ def test_a_failed_trial_is_reported_and_the_others_finish_and_resume(gbsr, monke
     assert [(r["system"], r["winner"], r["seeds"]) for r in rows[1:]] == [
         ("'=ease", "False", "1"),
         ("'=ease", "True", "1"),
-        ("broken", "True", "0"),
+        ("broken", "False", "0"),
     ]
     trials = json.loads(Path("s/sweep.json").read_text())["trials"]
     before = metrics_of(Path("s", trials[2]["folder"]))
@@ -99,6 +105,25 @@ def test_a_failed_trial_is_reported_and_the_others_finish_and_resume(gbsr, monke
     assert "Training diverged" in Path("report/report.html").read_text("utf-8")
     gbsr(*arguments[:-1])
     assert metrics_of(Path("s", trials[2]["folder"])) == before
+
+
+def test_a_sweeps_folder_follows_its_data_and_is_not_a_runs(gbsr, demo_run):
+    def folder(clicks):
+        return gbsr("sweep", *own_files(clicks, "a,b"), "--backbone=popularity").out.split()[-1]
+
+    first = folder("a,x a,y b,x")
+    assert first != folder("a,x a,y b,y")
+    assert "is a sweep" in gbsr("recommend", f"--run_dir={first}", status=2).err
+    assert "single run" in gbsr("sweep", f"--run_dir={demo_run.path}", status=2).err
+
+
+def test_a_killed_sweep_leaves_no_trial_running():
+    command = [*RUN_PY, "sweep", "--run_dir=s"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sweep:
+        assert any("Run folder" in line for line in sweep.stderr)
+        sweep.kill()
+        sweep.stderr.read()  # Ends when the last process that shares it does.
+    assert not list(Path("s").glob("*/metrics.json"))
 
 
 def test_a_cluster_loses_nothing_with_a_worker_killed_mid_trial(demo_run, gbsr):
@@ -171,9 +196,7 @@ def test_a_sweeps_report_has_the_heat_map(gbsr, demo_run):
         | {"folder": str(demo_run.path), "metrics": run | {"validation": {"ndcg@20": score}}}
         for (beta, width), score in scores.items()
     ]
-    Path("sweep.json").write_text(
-        json.dumps({"metrics": ["ndcg@20"], "baseline": None, "trials": trials})
-    )
+    Path("sweep.json").write_text(json.dumps(SUMMARY | {"trials": trials}))
     gbsr("report", "--run_dir=.")
     assert all(str(score) in svg_text("report/beta_sigma2_1.svg") for score in scores.values())
     assert "One user's friends: run beta=1 sigma2=2.5" in Page("report/report.html").text

@@ -37,10 +37,12 @@ class Backbone(keras.layers.Layer):
             rows: [n] node numbers; item i is node `graph.users + i`.
             training: Whether this is a training step.
         """
-        nodes = self.all_nodes(embeddings, graph, social_weights)
+        nodes = self.all_nodes(embeddings, graph, social_weights, training)
         return nodes if rows is None else take_rows(nodes, rows)
 
-    def all_nodes(self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None) -> tf.Tensor:
+    def all_nodes(
+        self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None, training: bool
+    ) -> tf.Tensor:
         raise NotImplementedError
 
     def bind(self, graph: Graph) -> None:

@@ -10,6 +10,7 @@ from gbsr_tf.backbones.attention import attend
 from gbsr_tf.backbones.base import Backbone
 from gbsr_tf.config import Config
 from gbsr_tf.data.dataset import Matrix, entry_rows
+from gbsr_tf.errors import UserError
 from gbsr_tf.graph import Graph
 from gbsr_tf.layers import affine, seeds_from
 from gbsr_tf.ops import Kernels
@@ -70,7 +71,15 @@ class DiffNetPP(Backbone):
         seeds = seeds_from(self.config.seed, 2)
         self.logits = [[_EdgeLogits(m, seeds) for m in graph.matrices] for _ in self.importances]
 
-    def all_nodes(self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None) -> tf.Tensor:
+    def save_own_variables(self, store: dict) -> None:
+        raise UserError(
+            "DiffNet++ has weights for the training graph's edges, which a Keras file would lose. "
+            "Its run folder keeps them."
+        )
+
+    def all_nodes(
+        self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None, training: bool
+    ) -> tf.Tensor:
         u, v = tf.split(e0, [graph.users, graph.items])
         follows, uses, used_by = graph.relations
         layers = [e0]

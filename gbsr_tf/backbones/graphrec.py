@@ -60,7 +60,9 @@ class GraphRec(Backbone):
         self.taste = layers(2 * dim)
         self.user_head, self.item_head = layers(2 * dim, dim, dim), layers(2 * dim, dim, dim)
 
-    def all_nodes(self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None) -> tf.Tensor:
+    def all_nodes(
+        self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None, training: bool
+    ) -> tf.Tensor:
         p, q = tf.split(e0, [graph.users, graph.items])
         follows, uses, used_by = graph.relations
         over_items, over_friends, over_users = self.attentions

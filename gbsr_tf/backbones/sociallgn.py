@@ -24,7 +24,9 @@ class SocialLGN(Backbone):
         self.social, self.taste = (affine(dim, dim, seeds, bias=False) for _ in range(2))
         self.fusion = affine(2 * dim, dim, seeds)
 
-    def all_nodes(self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None) -> tf.Tensor:
+    def all_nodes(
+        self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None, training: bool
+    ) -> tf.Tensor:
         u, v = tf.split(e0, [graph.users, graph.items])
         follows, uses, used_by = graph.normalised_relations
         layers, product = [e0], self.kernels.propagate

@@ -52,6 +52,8 @@ def sweep(arguments: Sequence[str]) -> int:
     failed = sum("error" in trial for trial in summary["trials"])
     if failed:
         print(f"{failed} of {len(summary['trials'])} trials failed. Repeat the command to retry.")
+    for row in comparison.winners(comparison.group_rows(summary["trials"])).values():
+        print(f"{row.label}: {folder / row.folder}")
     print(f"Sweep folder: {folder}")
     return int(failed > 0)
 

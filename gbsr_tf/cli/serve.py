@@ -39,8 +39,6 @@ class _RunOptions(folder.OutputOptions):
 
     def load(self) -> Serving:
         run = RunFolder.finished(self.run_dir)
-        if self.run_dir is None:
-            log.info("Using the newest run, %s", run.path)
         if (run.load_metrics() or {})["config"]["select_on"] == "test":
             log.info("This run's epoch was chosen on the test set.")
         return Serving.load(run.serving)

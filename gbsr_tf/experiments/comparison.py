@@ -16,11 +16,15 @@ from gbsr_tf.training.stopping import was_cut_short
 
 @dataclasses.dataclass
 class Row:
-    """One system at one point of the grid. `runs` has the metrics of each finished seed."""
+    """One system at one point of the grid. `runs` has the metrics of each finished seed.
+
+    `folder` is that of the first of them.
+    """
 
     system: str
     point: dict[str, Any]
     runs: dict[int, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    folder: str = ""
 
     @property
     def label(self) -> str:
@@ -43,6 +47,7 @@ def group_rows(trials: Sequence[dict[str, Any]]) -> list[Row]:
         row = rows.setdefault(row.label, row)
         if "metrics" in trial:
             row.runs[trial["seed"]] = trial["metrics"]
+            row.folder = row.folder or trial["folder"]
     return list(rows.values())
 
 
@@ -51,7 +56,7 @@ def winners(rows: Sequence[Row]) -> dict[str, Row]:
     best = {}
     for system in dict.fromkeys(row.system for row in rows):
         own = [row for row in rows if row.system == system]
-        scored = own if len(own) == 1 else [row for row in own if row.validation is not None]
+        scored = [r for r in own if r.runs and (len(own) == 1 or r.validation is not None)]
         if scored:
             best[system] = max(scored, key=lambda row: row.validation or 0)
     return best
@@ -88,7 +93,7 @@ def records(rows: Sequence[Row], metrics: Sequence[str], baseline: str | None) -
             record[metric] = statistics.mean(values) if values else None
             record[f"{metric}_sd"] = statistics.stdev(values) if len(values) > 1 else None
         record["p"] = paired_p_value(row, against) if against else None
-        result.append(record)
+        result.append(record | {"folder": row.folder})
     return result
 
 
@@ -109,13 +114,15 @@ def cells(sweep: dict[str, Any]) -> tuple[list[list[str]], list[str]]:
             line.append(_number(r[metric]) + ("" if spread is None else f" ± {spread:.4f}"))
         table.append(line + ["-" if r["p"] is None else f"{r['p']:.2g}"] * bool(baseline))
     notes = ["Test figures are the mean ± standard deviation over seeds; validation is NDCG@20."]
-    if any(r["settings"] for r in figures):
+    if any(r["seeds"] and r["validation"] is None for r in figures):
+        notes.append("There are too few pairs for validation, so no settings were chosen.")
+    if any(r["seeds"] and r[metrics[0]] is None for r in figures):
+        notes.append("There are no test pairs.")
+    if any(r["winner"] and r["settings"] for r in figures):
         notes.append("* marks the settings that each system's validation score chose.")
     if baseline:
         notes.append(f"p: two-sided t-test of test NDCG@20 against {baseline}, paired by seed.")
-    if any(
-        t["metrics"]["config"]["select_on"] == "test" for t in sweep["trials"] if "metrics" in t
-    ):
+    if sweep["select_on"] == "test":
         notes.append("With select_on=test, validation IS the test set, which flatters the result.")
     return table, notes
 
@@ -125,17 +132,23 @@ def _number(value: float | None) -> str:
 
 
 def markdown(table: list[list[str]], notes: list[str]) -> str:
-    table = [[re.sub(r"([\\|<>\[\]`&])", r"\\\1", cell) for cell in row] for row in table]
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\|<>\[\]`&]|\*(?=\S)|\b_", r"\\\g<0>", text)
+
+    table = [[escaped(cell) for cell in row] for row in table]
     widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
     rows = [table[0], ["-" * width for width in widths], *table[1:]]
     lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
-    return "\n".join([*lines, "", " ".join(notes), ""])
+    return "\n".join([*lines, "", escaped(" ".join(notes)), ""])
 
 
 _LATEX = {ord(c): f"\\{c}" for c in "&%$#_{}"} | {
     ord("\\"): r"\textbackslash{}",
     ord("~"): r"\textasciitilde{}",
     ord("^"): r"\textasciicircum{}",
+    ord("<"): "$<$",
+    ord(">"): "$>$",
+    ord("|"): "$|$",
     ord("±"): r"$\pm$",
 }
 

@@ -6,14 +6,21 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gbsr_tf.catalog import DENOISERS
 from gbsr_tf.config import SOURCES, Config
 from gbsr_tf.data.options import InputOptions
 from gbsr_tf.errors import UserError
-from gbsr_tf.presets import FIELDS, resolve
+from gbsr_tf.presets import FIELDS, GATE_SETTINGS, resolve
 from gbsr_tf.settings import parse_value
 
 MAX_TRIALS = 10_000
-_DATA_SETTINGS = {"dataset", *SOURCES, *(f.name for f in dataclasses.fields(InputOptions))}
+_DATA_SETTINGS = {
+    "dataset",
+    "select_on",
+    "fake_links",
+    *SOURCES,
+    *(f.name for f in dataclasses.fields(InputOptions)),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +71,9 @@ def plan_trials(
             config = resolve(**given | settings_now | {"seed": first_seed + seed})
             point = {key: getattr(config, key) for key in grid if len(grid[key]) > 1}
             trials.append(Trial(name or "run", point, config))
+    if all(DENOISERS[trial.config.denoiser].gate is None for trial in trials):
+        for name in set(GATE_SETTINGS) & {name for trial in trials for name in trial.point}:
+            raise UserError(f"No trial has a gate for {name} to change. Add --preset=paper.")
     return trials
 
 
@@ -78,6 +88,10 @@ def _values(entries: Iterable[str]) -> dict[str, list[Any]]:
         if name in ("epochs", "max_minutes", "kernels", "top_k", "run_dir", "data_dir"):
             raise UserError(f"--{name} does not make another run, so all trials must share it.")
         if name in _DATA_SETTINGS:
-            raise UserError(f"Trials are compared on the same data, so all must share --{name}.")
+            raise UserError(
+                f"Trials are compared on the same data and protocol, so all must share --{name}."
+            )
+        if name in grid:
+            raise UserError(f"{name} is given twice. List its values once, with commas.")
         grid[name] = list(dict.fromkeys(parse_value(FIELDS[name], v) for v in text.split(",")))
     return grid

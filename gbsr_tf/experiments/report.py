@@ -10,13 +10,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gbsr_tf.atomic import replacing
+from gbsr_tf.catalog import DENOISERS
 from gbsr_tf.config import Config
 from gbsr_tf.errors import UserError
 from gbsr_tf.experiments import comparison, figures
-from gbsr_tf.experiments.sweep import SUMMARY, load_sweep
+from gbsr_tf.experiments.sweep import load_sweep
 from gbsr_tf.owned import owning
 from gbsr_tf.recommender import LINK_COLUMNS, id_numbers
-from gbsr_tf.runs import RunFolder
+from gbsr_tf.runs import SWEEP_SUMMARY, RunFolder
 from gbsr_tf.serving import Serving
 from gbsr_tf.training import summary
 
@@ -60,12 +61,15 @@ def write_report(run_dir: str | None, out: Path, user: str | None) -> list[Path]
     """`user` is the centre of the ego network. Returns the paths written, the page first."""
     path = Path(run_dir or "").expanduser()
     with figures.styled():
-        if run_dir and (path / SUMMARY).exists():
+        if run_dir and (path / SWEEP_SUMMARY).exists():
             page = _sweep_page(path, user)
         else:
             page = _run_page(RunFolder.finished(run_dir), user)
     files = {"report.html": page.html(), **page.files}
-    with owning(out, files):
+    with owning(out, files) as earlier:
+        for name in earlier - files.keys():
+            if name.endswith(".svg"):  # A figure of the page that is being replaced.
+                (out / Path(name).name).unlink(missing_ok=True)
         for name, contents in files.items():
             with replacing(out / name) as file:
                 file.write(contents)
@@ -82,7 +86,8 @@ def _run_page(folder: RunFolder, user: str | None) -> _Page:
         notes,
     )
     _add_curves(page, {summary.system_name(config): metrics})
-    _add_links(page, Serving.load(folder.serving), user, "")
+    if _weighs_links(metrics):
+        _add_links(page, Serving.load(folder.serving), user, "")
     return page
 
 
@@ -106,12 +111,17 @@ def _sweep_page(path: Path, user: str | None) -> _Page:
         page.add_figure(f"beta_sigma2_{number}", f"β and σ²: {system}", heat_map)
     # The links of the best row that weighs any.
     for row in sorted(shown, key=lambda row: -(row.validation or 0)):
-        run = row.runs[min(row.runs)]
-        if run["config"]["denoiser"] not in ("none", "esrf"):
-            name = next(t["folder"] for t in sweep["trials"] if t.get("metrics") is run)
-            _add_links(page, Serving.load(RunFolder(path / name).serving), user, f": {row.label}")
+        if _weighs_links(row.runs[min(row.runs)]):
+            _add_links(
+                page, Serving.load(RunFolder(path / row.folder).serving), user, f": {row.label}"
+            )
             break
     return page
+
+
+def _weighs_links(metrics: dict[str, Any]) -> bool:
+    denoiser = DENOISERS[metrics["config"]["denoiser"]]
+    return bool(denoiser.gate or denoiser.weigher)
 
 
 def _add_curves(page: _Page, runs: dict[str, dict[str, Any]]) -> None:

@@ -1,9 +1,10 @@
 """Runs a sweep, and keeps its table beside its trials' ordinary run folders."""
 
+import collections
 import dataclasses
-import hashlib
 import json
 import logging
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,22 @@ from gbsr_tf.errors import UserError
 from gbsr_tf.experiments import comparison, workers
 from gbsr_tf.experiments.plan import Trial
 from gbsr_tf.owned import owning
-from gbsr_tf.runs import FORMAT_VERSION, RUNS, reading
+from gbsr_tf.runs import (
+    FORMAT_VERSION,
+    RUNS,
+    SWEEP_SUMMARY,
+    RunFolder,
+    digest,
+    reading,
+    run_name,
+    source_digest,
+)
 from gbsr_tf.settings import Settings, setting
 from gbsr_tf.tables import write_table
+from gbsr_tf.training.sources import load_dataset
 
-SUMMARY = "sweep.json"
-_FILES = (SUMMARY, "results.csv", "results.md", "results.tex")
+_FILES = (SWEEP_SUMMARY, "results.csv", "results.md", "results.tex")
+_WRITE_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -38,57 +49,68 @@ def run_sweep(
     """Returns the sweep's folder and summary. A failed trial is recorded, and the rest go on."""
     if options.baseline not in {None, *(trial.system for trial in trials)}:
         raise UserError(f"--baseline={options.baseline} is not the name of a --system.")
-    folder = Path(path).expanduser() if path else RUNS / _name(trials)
-    # Trials that are the same run, such as LightGCN's under two names, run once.
-    configs = list(dict.fromkeys(trial.config for trial in trials))
-    if options.scheduler:
-        outcomes = workers.run_on_dask(configs, folder, options.scheduler)
-    else:
-        outcomes = workers.run_locally(configs, folder, options.jobs)
-
+    first = trials[0].config
+    dataset = load_dataset(first)  # A wrong file is one mistake, not a failure of every trial.
+    data_hash = dataset.digest()
     entries: list[dict[str, Any]] = [
-        {"system": t.system, "point": t.point, "seed": t.config.seed} for t in trials
+        {"system": t.system, "point": t.point, "seed": t.config.seed}
+        | {"folder": run_name(t.config, dataset.name, data_hash)}
+        for t in trials
     ]
+    # Further seeds and higher limits keep the default name, and so the trials that have been run.
+    plan = [(e["system"], e["folder"]) for e in entries if e["seed"] == first.seed]
+    default = RUNS / f"sweep-{first.dataset or 'own'}-{digest([plan, source_digest()])}"
+    folder = Path(path).expanduser() if path else default
+    if RunFolder(folder).exists():
+        raise UserError(f"{folder} holds a single run. Give the sweep another --run_dir.")
+
+    # Trials that are the same run under two names run once.
+    sharing = collections.defaultdict(list)
+    for trial, entry in zip(trials, entries, strict=True):
+        sharing[dataclasses.replace(trial.config, run_dir=str(folder / entry["folder"]))].append(
+            (trial, entry)
+        )
+    if options.scheduler:
+        outcomes = workers.run_on_dask(list(sharing), options.scheduler)
+    else:
+        outcomes = workers.run_locally(list(sharing), options.jobs)
+
     summary = {
         "format": FORMAT_VERSION,
-        "metrics": [f"{m}@{k}" for k in trials[0].config.top_k for m in ("recall", "ndcg")],
+        "metrics": [f"{m}@{k}" for k in first.top_k for m in ("recall", "ndcg")],
         "baseline": options.baseline,
+        "select_on": first.select_on,
         "trials": entries,
     }
-    log.info(f"{len(configs):,} trials in {folder}")
+    log.info(f"{len(sharing):,} trials in {folder}")
     with owning(folder, _FILES):
-        for count, (number, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, BaseException):
-                result: dict[str, Any] = {"error": f"{type(outcome).__name__}: {outcome}"}
-            else:
-                result = {"folder": outcome[0], "metrics": outcome[1]}
-            for trial, entry in zip(trials, entries, strict=True):
-                if trial.config == configs[number]:
-                    entry |= result
-                    log.info(f"[{count}/{len(configs)}] {trial}: {result.get('error', 'done')}")
-        _write(folder, summary)
+        written = time.monotonic()
+        for count, (config, outcome) in enumerate(outcomes, 1):
+            for trial, entry in sharing[config]:
+                if isinstance(outcome, BaseException):
+                    entry["error"] = f"{type(outcome).__name__}: {outcome}"
+                else:
+                    entry["metrics"] = outcome
+                log.info(f"[{count}/{len(sharing)}] {trial}: {entry.get('error', 'done')}")
+            is_due = count == len(sharing) or time.monotonic() > written + _WRITE_SECONDS
+            if is_due and any("metrics" in entry for entry in entries):
+                _write(folder, summary)
+                written = time.monotonic()
     return folder, summary
 
 
 def load_sweep(folder: Path) -> dict[str, Any]:
-    with reading(folder / SUMMARY, "Repeat the sweep's command to write it again.") as path:
+    with reading(folder / SWEEP_SUMMARY, "Repeat the sweep's command to write it again.") as path:
         return json.loads(path.read_bytes())
 
 
-def _name(trials: list[Trial]) -> str:
-    """Further seeds and higher limits keep the name, and so the trials that have been run."""
-    first = trials[0].config
-    plan = [(t.system, t.config.identity()) for t in trials if t.config.seed == first.seed]
-    digest = hashlib.sha256(json.dumps([first.interactions, plan]).encode()).hexdigest()
-    return f"sweep-{first.dataset or 'own'}-{digest[:10]}"
-
-
 def _write(folder: Path, summary: dict[str, Any]) -> None:
-    write_json(folder / SUMMARY, summary)
+    write_json(folder / SWEEP_SUMMARY, summary)
     rows = comparison.group_rows(summary["trials"])
     records = comparison.records(rows, summary["metrics"], summary["baseline"])
+    cells = ([*record.values(), summary["select_on"]] for record in records)
     with replacing(folder / "results.csv", "w") as file:
-        write_table(file, list(records[0]), (list(r.values()) for r in records), "csv")
+        write_table(file, [*records[0], "select_on"], cells, "csv")
     for name, render in (("results.md", comparison.markdown), ("results.tex", comparison.latex)):
         with replacing(folder / name, "w") as file:
             file.write(render(*comparison.cells(summary)))

@@ -16,7 +16,7 @@ from gbsr_tf.data.stages import Stages, plan_stages
 from gbsr_tf.errors import UserError
 from gbsr_tf.evaluation import SELECTION_METRIC, STANDARD_CUTOFFS, evaluate, evaluate_by_activity
 from gbsr_tf.presets import differences_from_paper
-from gbsr_tf.runs import RUNS, RunFolder, default_run_name
+from gbsr_tf.runs import RUNS, RunFolder, run_name, source_digest
 from gbsr_tf.runtime import prepare_tensorflow
 from gbsr_tf.serving import Serving
 from gbsr_tf.training import provenance, systems
@@ -26,13 +26,10 @@ from gbsr_tf.training.stopping import StoppingRule
 log = logging.getLogger(__name__)
 
 
-def run(config: Config, dataset: Dataset, runs: Path = RUNS) -> tuple[RunFolder, dict[str, Any]]:
-    """Starts, resumes or just looks up the run. Returns its folder and its metrics.
-
-    Without `config.run_dir`, the folder is made under `runs`.
-    """
+def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
+    """Starts, resumes or just looks up the run. Returns its folder and its metrics."""
     start, cpu_start, data_hash = time.perf_counter(), time.process_time(), dataset.digest()
-    path = config.run_dir or runs / default_run_name(config, dataset.name, data_hash)
+    path = config.run_dir or RUNS / run_name(config, dataset.name, data_hash, source_digest())
     folder = RunFolder(Path(path).expanduser())
     log.info("\n".join(data_report(dataset)))
     log.info("Differs from the paper in: %s", " ".join(differences_from_paper(config)) or "nothing")
