@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from benchmarks.experiments import RESULTS
 from gbsr_tf.config import Config
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
 
@@ -61,3 +64,11 @@ def test_limits():
 
 def test_with_nothing_to_score_the_steps_are_fixed():
     assert play(None, 2, popularity=None, learning_rate=0.05) == ("fixed_steps", 50, 50)
+
+
+@pytest.mark.parametrize("name", ["yelp_default_0", "douban_book_default_0"])
+def test_the_real_curves_are_followed_to_their_ends(name):
+    run = json.loads((RESULTS / f"{name}.json").read_text())
+    rule, history = StoppingRule(Config(**run["config"]), popularity_score=0.0), run["history"]
+    reasons = [rule.reason(history[:length]) for length in range(1, len(history) + 1)]
+    assert reasons == [None] * (len(history) - 1) + ["converged"]
