@@ -32,12 +32,14 @@ def step_cost(config: Config, pairs: Matrix, links: Matrix, repeats: int) -> Cos
 
     from gbsr_tf.graph import Graph
     from gbsr_tf.model import GBSR
+    from gbsr_tf.tf_context import repeatable_graphs
 
     model = GBSR(config, *pairs.shape)
     model.compile(Graph(pairs, links))
     batches = TripleSampler(pairs, config.batch_size, config.seed).batches(1)
     step = tf.function(model.train_step, input_signature=[tf.TensorSpec([3, None], tf.int32)])
-    return _median_cost(lambda: step(next(batches)), repeats)
+    with repeatable_graphs():
+        return _median_cost(lambda: step(next(batches)), repeats)
 
 
 def yardstick_cost(pairs: Matrix, links: Matrix, repeats: int) -> Cost:
