@@ -51,13 +51,16 @@ def fit(
     batches = tf.data.Dataset.from_generator(
         lambda: sampler.batches(done + 1), output_signature=tf.TensorSpec([3, None], tf.int32)
     )
+    # The autotuner's thread sleeps ever longer, and at its end `fit` would wait for it to wake.
+    options = tf.data.Options()
+    options.autotune.enabled = False
     with (
         repeatable_graphs(),
         contextlib.closing(Board(folder.tensorboard, config)) as board,
         contextlib.closing(Progress(sampler.steps_per_epoch, config.select_on)) as progress,
     ):
         model.fit(
-            batches,
+            batches.with_options(options),
             initial_epoch=done,
             epochs=config.epochs,
             steps_per_epoch=sampler.steps_per_epoch,
