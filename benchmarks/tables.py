@@ -107,7 +107,8 @@ def paper_and_tuned() -> Rows:
         yield [title, "popularity", "", _pair(tuned, "popularity"), "", ""]
         if data in BENCHMARKS:
             yield ["", "GBSR, as published", "5", _figures(_published(data)), "", ""]
-        for system, runs in (("`paper`", _runs(f"{data}_default")), ("`tuned`", tuned)):
+        for system, name in (("EASE", "ease"), ("`paper`", "default"), ("`tuned`", "tuned")):
+            runs = _runs(f"{data}_{name}")
             spread = minutes = ""
             if len(runs) > 1:
                 spread = _figures({m: statistics.stdev(r["test"][m] for r in runs) for m in PAIR})
