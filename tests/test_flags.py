@@ -7,6 +7,7 @@ from support import ROOT, run_process
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.config import Config
 from gbsr_tf.presets import differences_from_paper, read_flagfile, resolve
+from gbsr_tf.training.provenance import describe
 
 
 def config_of(*arguments):
@@ -43,6 +44,19 @@ def test_the_papers_flags_on_own_files_either_run_its_method_or_say_that_they_do
     assert not caplog.text
     config_of(*files, "--beta=40")
     assert "--beta: no effect with --denoiser=evidence" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--backbone=diffnetpp --layers=3",
+        "--dataset=douban_book --preset=tuned --backbone=lightgcn",
+        "--interactions=c.csv --seed=2",
+    ],
+)
+def test_the_recorded_command_gives_the_same_settings(arguments):
+    config = config_of(*arguments.split())
+    assert config_of(*describe(config)["command"].split()[2:]) == config
 
 
 def test_a_backbone_without_links_has_no_denoiser():

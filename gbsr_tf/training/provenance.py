@@ -28,9 +28,11 @@ def describe(config: Config) -> dict[str, Any]:
 
 
 def _command(settings: dict[str, Any]) -> str:
-    """Returns the shortest command that gives these settings."""
+    """Returns a command that gives these settings."""
     names = ("dataset", "interactions", "social", "valid", "test", "preset")
     given = {name: settings[name] for name in names if settings[name]}
+    if settings["backbone"] != Config.backbone:
+        given["backbone"] = settings["backbone"]  # It may have a flagfile of its own.
     implied = dataclasses.asdict(resolve(**given))
     given |= {
         name: value
