@@ -137,7 +137,8 @@ class Config(InputOptions, Method):
     )
     patience: int | None = setting(
         None,
-        "Epochs without a gain that end a run. Default: 11 with BPR, 2 with the softmax.",
+        "Epochs without a gain that end a run. Default: 2 with the softmax; 11 with BPR, and more "
+        "while the scores' mean is rising.",
         at_least=1,
         identity=False,
     )

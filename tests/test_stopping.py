@@ -57,6 +57,20 @@ def test_more_patience_gets_past_a_dip():
     assert play(score, 200, patience=25) == ("converged", 75, 50)
 
 
+def slow_rise_with_a_lucky_epoch(steps):
+    """Gains 0.0001 an epoch until epoch 100. Epoch 50 scores as much as epoch 70."""
+    return 0.05 - abs(steps // 200 - 100) * 1e-4 + 0.002 * (steps == 50 * 200)
+
+
+def test_a_lucky_epoch_does_not_end_a_slow_rise():
+    assert play(slow_rise_with_a_lucky_epoch, 200) == ("converged", 111, 100)
+
+
+@pytest.mark.parametrize("settings", [{"patience": 11}, {"select_on": "test"}])
+def test_a_given_patience_and_the_authors_rule_ignore_the_trend(settings):
+    assert play(slow_rise_with_a_lucky_epoch, 200, **settings) == ("converged", 61, 50)
+
+
 def test_the_authors_rule_waits_for_epoch_50():
     assert play(peak_at(6000), 200, select_on="test") == ("converged", 51, 30)
 

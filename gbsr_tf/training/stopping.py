@@ -1,6 +1,7 @@
 """Which epoch is best and when a run ends, as pure functions of its history."""
 
 import dataclasses
+import statistics
 from typing import Any
 
 from gbsr_tf.config import Config
@@ -80,4 +81,16 @@ class StoppingRule:
             and last["epoch"] - best["epoch"] >= grace * epochs
             and last["steps"] - best["steps"] >= steps
             and (self.config.select_on != "test" or last["epoch"] > AUTHORS_FIRST_STOP)
+            and not self._is_still_rising(history)
         )
+
+    def _is_still_rising(self, history: History) -> bool:
+        """BPR can gain so slowly that one lucky epoch stays ahead of many. Means see past it.
+
+        A given `--patience` and the authors' rule are followed to the letter.
+        """
+        config, span = self.config, patient_epochs(self.config)
+        if config.loss != "bpr" or config.patience or config.select_on == "test":
+            return False
+        scores = [record[SCORE] for record in history]
+        return statistics.mean(scores[-span:]) > statistics.mean(scores[-2 * span : -span])
