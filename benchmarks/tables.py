@@ -27,6 +27,24 @@ TITLES = {
     "lastfm": "Last.fm",
     "filmtrust": "FilmTrust",
 }
+PAPER_SYSTEMS = {
+    "paper_lightgcn": "LightGCN",
+    "paper_graphrec": "GraphRec",
+    "paper_graphrec_l2": "GraphRec, `--l2=0.01`",
+    "paper_diffnetpp": "DiffNet++",
+    "paper_diffnetpp_l2": "DiffNet++, `--l2=0.01`",
+    "paper_sociallgn": "SocialLGN",
+    "paper_none": "LightGCN-S",
+    "paper_rule": "Rule-based",
+    "paper_esrf": "ESRF",
+    "paper_gdmsr": "GDMSR",
+    "default": "GBSR",
+    "paper_no_hsic": "GBSR without HSIC",
+    "paper_graphrec_gbsr": "GraphRec + GBSR",
+    "paper_diffnetpp_gbsr": "DiffNet++ + GBSR",
+    "paper_sociallgn_gbsr": "SocialLGN + GBSR",
+}
+OTHER_SYSTEMS = {"ease": "EASE", "tuned": "`tuned`"}
 NOT_RUN = "not run"
 PAIR = ("recall@20", "ndcg@20")
 
@@ -68,6 +86,24 @@ def _cpu_minutes(run: Run) -> float:
     return run["cpu_seconds"] / 60
 
 
+def _spread(runs: list[Run]) -> str:
+    if len(runs) < 2:
+        return ""
+    return _figures({m: statistics.stdev(run["test"][m] for run in runs) for m in PAIR})
+
+
+def _beside_the_paper(name: str) -> list[str]:
+    """Returns our figures, the paper's, their ratio, the best epoch and the minutes of seed 0."""
+    runs, paper, details = _runs(name, "0"), _published(name), [""] * 3
+    for run in runs:
+        details = [
+            " / ".join(f"{run['test'][metric] / paper[metric]:.1%}" for metric in PAIR),
+            f"{run['best_epoch']} of {len(run['history'])}",
+            f"{run['seconds'] / 60:.0f} ({_cpu_minutes(run):.0f})",
+        ]
+    return [_pair(runs), _figures(paper), *details]
+
+
 def headline() -> Rows:
     yield ["Recall@20 / NDCG@20", *(TITLES[data] for data in BENCHMARKS)]
     yield [
@@ -103,19 +139,9 @@ def reproduction() -> Rows:
     }
     for data in BENCHMARKS:
         for name, system in systems.items():
-            if f"{data}_{name}_0" not in experiments():
-                continue
-            runs = _runs(f"{data}_{name}")
-            paper = _published(f"{data}_{name}")
-            chosen_on = _config(f"{data}_{name}").select_on
-            details = [""] * 3
-            for run in runs:
-                details = [
-                    " / ".join(f"{run['test'][metric] / paper[metric]:.1%}" for metric in PAIR),
-                    f"{run['best_epoch']} of {len(run['history'])}",
-                    f"{run['seconds'] / 60:.0f} ({_cpu_minutes(run):.0f})",
-                ]
-            yield [TITLES[data], system, chosen_on, _pair(runs), _figures(paper), *details]
+            if f"{data}_{name}_0" in experiments():
+                chosen_on = _config(f"{data}_{name}").select_on
+                yield [TITLES[data], system, chosen_on, *_beside_the_paper(f"{data}_{name}")]
 
 
 def paper_and_tuned() -> Rows:
@@ -127,12 +153,8 @@ def paper_and_tuned() -> Rows:
             yield ["", "GBSR, as published", "5", _figures(_published(f"{data}_default")), "", ""]
         for system, name in (("EASE", "ease"), ("`paper`", "default"), ("`tuned`", "tuned")):
             runs = _runs(f"{data}_{name}")
-            spread = minutes = ""
-            if len(runs) > 1:
-                spread = _figures({m: statistics.stdev(r["test"][m] for r in runs) for m in PAIR})
-            if runs:
-                minutes = f"{statistics.mean(map(_cpu_minutes, runs)):.1f}"
-            yield ["", system, str(len(runs) or ""), _pair(runs), spread, minutes]
+            minutes = f"{statistics.mean(map(_cpu_minutes, runs)):.1f}" if runs else ""
+            yield ["", system, str(len(runs) or ""), _pair(runs), _spread(runs), minutes]
 
 
 def parts() -> Rows:
@@ -199,33 +221,24 @@ def newcomers() -> Rows:
     yield ["Recall@20", *(f"{recall:.4f}" for recall in result["recall@20"].values())]
 
 
-def baselines() -> Rows:
-    yield ["System", "Last.fm", "Seeds", "Best epoch", "Yelp", "Yelp, as published"]
-    papers = {
-        "paper_lightgcn": "LightGCN",
-        "paper_graphrec": "GraphRec",
-        "paper_diffnetpp": "DiffNet++",
-        "paper_sociallgn": "SocialLGN",
-        "paper_none": "LightGCN-S",
-        "paper_rule": "Rule-based",
-        "paper_esrf": "ESRF",
-        "paper_gdmsr": "GDMSR",
-        "default": "GBSR",
-        "paper_no_hsic": "GBSR without HSIC",
-        "paper_graphrec_gbsr": "GraphRec + GBSR",
-        "paper_diffnetpp_gbsr": "DiffNet++ + GBSR",
-        "paper_sociallgn_gbsr": "SocialLGN + GBSR",
-    }
-    popular = (_pair(_runs(f"{data}_tuned"), "popularity") for data in ("lastfm", "yelp"))
-    yield ["Popularity", next(popular), "", "", next(popular), ""]
-    for name, system in (papers | {"ease": "EASE", "tuned": "`tuned`"}).items():
-        lastfm = _runs(f"lastfm_{name}")
-        epochs = ", ".join(str(run["best_epoch"]) for run in lastfm if run["history"])
-        yelp = ["", ""]
+def lastfm_baselines() -> Rows:
+    yield ["System", "Recall@20 / NDCG@20", "Standard deviation", "Seeds", "Best epochs"]
+    yield ["Popularity", _pair(_runs("lastfm_tuned"), "popularity"), "", "", ""]
+    for name, system in (PAPER_SYSTEMS | OTHER_SYSTEMS).items():
+        if f"lastfm_{name}_0" in experiments():
+            runs = _runs(f"lastfm_{name}")
+            epochs = ", ".join(str(run["best_epoch"]) for run in runs if run["history"])
+            yield [system, _pair(runs), _spread(runs), str(len(runs) or ""), epochs]
+
+
+def yelp_baselines() -> Rows:
+    yield ["System", "Ours", "Paper", "Share", "Best epoch", "Minutes (CPU)"]
+    yield ["Popularity", _pair(_runs("yelp_tuned"), "popularity"), "", "", "", ""]
+    for name, system in PAPER_SYSTEMS.items():
         if f"yelp_{name}_0" in experiments():
-            published = _figures(_published(f"yelp_{name}")) if name in papers else ""
-            yelp = [_pair(_runs(f"yelp_{name}")), published]
-        yield [system, _pair(lastfm), str(len(lastfm) or ""), epochs, *yelp]
+            yield [system, *_beside_the_paper(f"yelp_{name}")]
+    for name, system in OTHER_SYSTEMS.items():
+        yield [system, _pair(_runs(f"yelp_{name}", "0")), "", "", "", ""]
 
 
 def with_fresh_tables(text: str) -> str:
