@@ -87,9 +87,8 @@ def experiments() -> dict[str, list[str]]:
             f"paper_{name}",
             f"{flags} --max_minutes=90" + " --phase_epochs=60" * (name == "esrf"),
         )
-    # These two fall far short of the paper with the default λ, so they also get its largest.
-    for name in ("graphrec", "diffnetpp"):
-        add("yelp", f"paper_{name}_l2", f"{BASELINES[name]} --l2=0.01 --max_minutes=90")
+    # It falls far short of the paper with the default λ. Its own paper uses this one.
+    add("yelp", "paper_diffnetpp_l2", f"{BASELINES['diffnetpp']} --l2=0.01 --max_minutes=90")
     for backbone in ON_OTHER_BACKBONES:
         add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)
     for data in (*BENCHMARKS, "lastfm"):

@@ -30,7 +30,6 @@ TITLES = {
 PAPER_SYSTEMS = {
     "paper_lightgcn": "LightGCN",
     "paper_graphrec": "GraphRec",
-    "paper_graphrec_l2": "GraphRec, `--l2=0.01`",
     "paper_diffnetpp": "DiffNet++",
     "paper_diffnetpp_l2": "DiffNet++, `--l2=0.01`",
     "paper_sociallgn": "SocialLGN",

@@ -72,7 +72,9 @@ class GBSR(keras.Model):
             vectors, *denoised_sides = tf.split(denoised, [tf.size(nodes), *sizes])
             terms = {"ranking": self._ranking_loss(*tf.split(vectors, len(ranked)))}
             if config.l2:
-                terms["l2"] = config.l2 * losses.l2(e0, nodes, m)
+                terms["l2"] = config.l2 * (
+                    losses.l2(e0, nodes, m) + self.backbone.squared_norm() / 2
+                )
             # Lines 8 and 10: E on S, and the bottleneck between E and E′.
             if sides:
                 original = encode(None, tf.concat(sides, 0))

@@ -89,6 +89,18 @@ def test_graphrec(kernels, monkeypatch):
     close(out, np.vstack([u, q + m_i + mlp(b.item_head, q, m_i)]))
 
 
+@pytest.mark.parametrize(
+    "name", ["item_message", "user_message", "taste", "user_head", "item_head"]
+)
+def test_graphrec_cannot_escape_the_penalty_through_an_mlp(name):
+    model = GBSR(Config(backbone="graphrec", denoiser="none", dim=4, l2=0.1), USERS, ITEMS)
+    model.compile(Graph(sparse(R), sparse(S)), Recorder())
+    model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
+    last = getattr(model.backbone, name).matrices[-1]
+    last.assign(np.eye(*last.shape) * 3 / graphrec.DENSE_PACE)
+    close(model.train_step(tf.constant([[1], [2], [3]]))["l2"], 0.1 * 4 * 3**2 / 2)
+
+
 def test_diffnetpp_on_a_graph_that_has_gained_pairs(kernels):
     grown = np.maximum(R, np.eye(USERS, ITEMS, 1))
     b, u, v, out = encoded("diffnetpp", kernels, grown)

@@ -37,6 +37,10 @@ class Backbone(keras.layers.Layer):
     def bind(self, graph: Graph) -> None:
         """Makes any weights that belong to the training graph's edges."""
 
+    def squared_norm(self) -> tf.Tensor | float:
+        """Returns ‖W‖² of any weights that could enlarge E⁰, and so undo its penalty (Eq. 20)."""
+        return 0.0
+
     def read_layers(self, layers: list[tf.Tensor]) -> list[tf.Tensor]:
         """Returns those of layers 0 to L that `--readout` reads."""
         return layers if self.config.readout == "mean" else layers[1:]

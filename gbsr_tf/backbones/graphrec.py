@@ -63,7 +63,8 @@ class GraphRec(Backbone):
 
     Departures: a dot product and BPR replace the rating MLP; attention has one hidden layer, not
     two; residuals around each MLP replace biases, batch normalisation and dropout; dense layers
-    learn at a twentieth of the rate. `--layers` and `--readout` do not apply.
+    learn at a twentieth of the rate, and λ penalises the MLPs as well as E⁰. `--layers` and
+    `--readout` do not apply.
     """
 
     def __init__(self, config: Config, kernels: Kernels) -> None:
@@ -73,6 +74,11 @@ class GraphRec(Backbone):
         self.scorers = [_Scorer(d, seeds, kernels) for _ in range(3)]
         self.taste = _Mlp(seeds, 2 * d, d)
         self.user_head, self.item_head = (_Mlp(seeds, 2 * d, d, d, d) for _ in range(2))
+
+    def squared_norm(self) -> tf.Tensor:
+        """Attention is left out: it is normalised, so it cannot enlarge a vector."""
+        mlps = (self.item_message, self.user_message, self.taste, self.user_head, self.item_head)
+        return DENSE_PACE**2 * sum(tf.reduce_sum(w * w) for mlp in mlps for w in mlp.matrices)
 
     def encoder(self, e0: tf.Tensor, graph: Graph) -> Encoder:
         p, q = tf.split(e0, [graph.users, graph.items])
