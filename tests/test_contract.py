@@ -10,8 +10,13 @@ from support import csv_rows, metrics_of, numbers_of, own_files, write_pairs
 from gbsr_tf.catalog import BACKBONES, DENOISERS
 from gbsr_tf.config import Config
 from gbsr_tf.data.dataset import pair_matrix
+from gbsr_tf.data.stages import plan_stages
 from gbsr_tf.graph import Graph
 from gbsr_tf.model import GBSR
+from gbsr_tf.presets import resolve
+from gbsr_tf.serving import Serving
+from gbsr_tf.training import pipeline
+from gbsr_tf.training.sources import load_dataset
 
 SOCIAL = [name for name, entry in BACKBONES.items() if entry.reads_links]
 SYSTEMS = [
@@ -60,6 +65,25 @@ def test_it_learns_a_planted_pattern_resumes_and_serves(gbsr, backbone, denoiser
         for epochs in (12, 15):
             gbsr(*arguments, f"--epochs={epochs}", "--run_dir=resumed")
         assert numbers_of("resumed") == numbers_of("whole")
+
+
+@pytest.mark.parametrize(
+    ("backbone", "stage"), [("lightgcn_s", "serving"), ("graphrec", "training")]
+)
+def test_held_out_pairs_join_the_saved_graph_but_not_graphrecs(backbone, stage, tmp_path):
+    config = resolve(
+        backbone=backbone, denoiser="none", dim=4, epochs=1, run_dir=str(tmp_path / "r")
+    )
+    dataset = load_dataset(config)
+    folder, _ = pipeline.run(config, dataset)
+    stages = plan_stages(dataset, config.select_on, config.split_seed)
+    assert stages.serving.graph.nnz > stages.training.graph.nnz
+    model = GBSR(config, *stages.training.graph.shape)
+    model.set_weights(folder.load_checkpoint().best_weights)
+    expected = model.final_vectors(Graph(getattr(stages, stage).graph, dataset.social))
+    np.testing.assert_allclose(
+        Serving.load(folder.serving).vectors.items, expected.items, atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("backbone", SOCIAL)

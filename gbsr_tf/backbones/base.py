@@ -22,6 +22,9 @@ class Backbone(keras.layers.Layer):
     A subclass overrides `all_nodes` or, to be faster, `encoder`.
     """
 
+    # Whether pairs that were held out of training join the graph afterwards.
+    takes_new_pairs = True
+
     def __init__(self, config: Config, kernels: Kernels) -> None:
         super().__init__(name="backbone")
         self.config, self.kernels = config, kernels

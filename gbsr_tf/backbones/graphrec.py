@@ -67,6 +67,9 @@ class GraphRec(Backbone):
     `--readout` do not apply.
     """
 
+    # Attention grows so sharp that one unseen pair can take over an item, and top everyone's list.
+    takes_new_pairs = False
+
     def __init__(self, config: Config, kernels: Kernels) -> None:
         super().__init__(config, kernels)
         d, seeds = config.dim, seeds_from(config.seed, 1)

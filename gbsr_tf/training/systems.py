@@ -67,7 +67,8 @@ def train(
         links = dataclasses.replace(links, found=found)
 
     def scorer(stage: Stage) -> Scorer:
-        graph = model.training_graph if stage is training else Graph(stage.graph, social)
+        grows = stage is not training and model.backbone.takes_new_pairs
+        graph = Graph(stage.graph, social) if grows else model.training_graph
         return Scorer(config, model.final_vectors(graph), stage)
 
     log.info("Scoring the best epoch.")
