@@ -261,7 +261,7 @@ def test_esrf_in_each_phase(phase, kernels, monkeypatch):
 
     loss = model.train_step(tf.constant([a, i, 0 * i], tf.int32))["loss"]
     close(loss, recommender_and_generator_loss(weights)[0])
-    for which, variable in ((0, 0), (1, 1)):
+    for which, variable in ((0, 0), (1, 1), (1, 2)):
         (expected,) = dense.finite_differences(
             lambda _, n=which: recommender_and_generator_loss(weights)[n], [weights[variable]]
         )
