@@ -44,6 +44,8 @@ BASELINES = {
     "gdmsr": "--denoiser=gdmsr",
     "no_hsic": "--beta=0",
 }
+# What lets the slowest systems end within the time limit.
+ON_YELP = {"esrf": "--phase_epochs=60", "sociallgn": "--learning_rate=0.005"}
 ON_OTHER_BACKBONES = ("graphrec", "diffnetpp", "sociallgn")
 
 
@@ -82,13 +84,12 @@ def experiments() -> dict[str, list[str]]:
             f"{small} {flags}" + " --phase_epochs=50" * (name == "esrf"),
             SEEDS,
         )
-        add(
-            "yelp",
-            f"paper_{name}",
-            f"{flags} --max_minutes=90" + " --phase_epochs=60" * (name == "esrf"),
-        )
+        add("yelp", f"paper_{name}", f"{flags} --max_minutes=90 {ON_YELP.get(name, '')}")
     # It falls far short of the paper with the default λ. Its own paper uses this one.
     add("yelp", "paper_diffnetpp_l2", f"{BASELINES['diffnetpp']} --l2=0.01 --max_minutes=90")
+    # Its authors' initial scale, and a rate nearer theirs.
+    flags = f"{BASELINES['sociallgn']} --init_std=0.1 --learning_rate=0.002 --max_minutes=90"
+    add("yelp", "paper_sociallgn_scale", flags)
     for backbone in ON_OTHER_BACKBONES:
         add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)
     for data in (*BENCHMARKS, "lastfm"):
