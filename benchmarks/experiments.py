@@ -87,8 +87,8 @@ def experiments() -> dict[str, list[str]]:
         add("yelp", f"paper_{name}", f"{flags} --max_minutes=90 {ON_YELP.get(name, '')}")
     # It falls far short of the paper with the default λ. Its own paper uses this one.
     add("yelp", "paper_diffnetpp_l2", f"{BASELINES['diffnetpp']} --l2=0.01 --max_minutes=90")
-    # Its authors' initial scale, and a rate nearer theirs.
-    flags = f"{BASELINES['sociallgn']} --init_std=0.1 --learning_rate=0.002 --max_minutes=90"
+    # Its authors' initial scale.
+    flags = f"{BASELINES['sociallgn']} {ON_YELP['sociallgn']} --init_std=0.1 --max_minutes=90"
     add("yelp", "paper_sociallgn_scale", flags)
     for backbone in ON_OTHER_BACKBONES:
         add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)

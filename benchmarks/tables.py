@@ -33,7 +33,7 @@ PAPER_SYSTEMS = {
     "paper_diffnetpp": "DiffNet++",
     "paper_diffnetpp_l2": "DiffNet++, `--l2=0.01`",
     "paper_sociallgn": "SocialLGN",
-    "paper_sociallgn_scale": "SocialLGN, `--init_std=0.1 --learning_rate=0.002`",
+    "paper_sociallgn_scale": "SocialLGN, `--init_std=0.1`",
     "paper_none": "LightGCN-S",
     "paper_rule": "Rule-based",
     "paper_esrf": "ESRF",
