@@ -44,8 +44,8 @@ BASELINES = {
     "gdmsr": "--denoiser=gdmsr",
     "no_hsic": "--beta=0",
 }
-# What lets the slowest systems end within the time limit.
-ON_YELP = {"esrf": "--phase_epochs=60", "sociallgn": "--learning_rate=0.005"}
+# At the default rate, SocialLGN stays level with popularity for dozens of epochs.
+ON_YELP = {"sociallgn": "--learning_rate=0.005"}
 ON_OTHER_BACKBONES = ("graphrec", "diffnetpp", "sociallgn")
 
 
@@ -85,9 +85,8 @@ def experiments() -> dict[str, list[str]]:
             SEEDS,
         )
         add("yelp", f"paper_{name}", f"{flags} --max_minutes=90 {ON_YELP.get(name, '')}")
-    # It falls far short of the paper with the default λ. Its own paper uses this one.
+    # Two that fall short, with their authors' own λ and initial scale.
     add("yelp", "paper_diffnetpp_l2", f"{BASELINES['diffnetpp']} --l2=0.01 --max_minutes=90")
-    # Its authors' initial scale.
     flags = f"{BASELINES['sociallgn']} {ON_YELP['sociallgn']} --init_std=0.1 --max_minutes=90"
     add("yelp", "paper_sociallgn_scale", flags)
     for backbone in ON_OTHER_BACKBONES:
