@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gbsr_tf.catalog import BENCHMARKS
+from gbsr_tf.settings.catalog import BENCHMARKS
 
 RESULTS = Path(__file__).with_name("results")
 SEEDS = (0, 1, 2)

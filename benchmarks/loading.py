@@ -31,9 +31,9 @@ def load(clicks: Path, follows: Path, hide_pyarrow: bool) -> None:
     """Prints the time and the peak memory of this process, which must be a fresh one."""
     if hide_pyarrow:
         sys.modules["pyarrow"] = None  # type: ignore[assignment]
-    from gbsr_tf.data.options import InputOptions
-    from gbsr_tf.data.own_data import load_own_data
-    from gbsr_tf.data.report import data_report
+    from gbsr_tf.data.description import data_report
+    from gbsr_tf.data.read.own_data import load_own_data
+    from gbsr_tf.settings.inputs import InputOptions
 
     start, cpu_start = time.perf_counter(), time.process_time()
     report = data_report(load_own_data(clicks, follows, options=InputOptions()))

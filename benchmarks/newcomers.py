@@ -11,7 +11,7 @@ import pandas as pd
 
 import gbsr_tf
 from benchmarks.experiments import RESULTS, sample_files
-from gbsr_tf.atomic import write_json
+from gbsr_tf.common.atomic import write_json
 from gbsr_tf.training.provenance import hardware
 
 SYSTEMS: dict[str, dict] = {

@@ -3,8 +3,8 @@
 import numpy as np
 
 from benchmarks.timing import Cost, in_fresh_process, step_cost
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import pair_matrix
+from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.settings.config import Config
 from gbsr_tf.training.provenance import hardware
 
 USERS, ITEMS, PAIRS, FRIENDSHIPS = 19_539, 22_228, 367_645, 363_692

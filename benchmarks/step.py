@@ -5,10 +5,10 @@ import sys
 
 from benchmarks.timing import in_fresh_process, step_cost, yardstick_cost
 from gbsr_tf.cli.flags import parse
-from gbsr_tf.config import Config
-from gbsr_tf.presets import resolve
+from gbsr_tf.data.sources import load_dataset
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training.provenance import hardware
-from gbsr_tf.training.sources import load_dataset
 
 
 def main() -> None:

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.experiments import FAKE_SHARES, RESULTS, experiments
-from gbsr_tf.catalog import BENCHMARKS
 from gbsr_tf.cli.flags import parse
-from gbsr_tf.config import Config
-from gbsr_tf.paper import paper_row
-from gbsr_tf.presets import resolve
+from gbsr_tf.settings.catalog import BENCHMARKS
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
+from gbsr_tf.training.published import paper_row
 from gbsr_tf.training.stopping import was_cut_short
 
 ROOT = Path(__file__).resolve().parent.parent

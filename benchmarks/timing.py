@@ -9,10 +9,10 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import Matrix
+from gbsr_tf.common.runtime import prepare_tensorflow
+from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.sampling import TripleSampler
-from gbsr_tf.runtime import prepare_tensorflow
+from gbsr_tf.settings.config import Config
 
 
 class Cost(NamedTuple):
@@ -30,9 +30,9 @@ def step_cost(config: Config, pairs: Matrix, links: Matrix, repeats: int) -> Cos
     """One `train_step`."""
     import tensorflow as tf
 
-    from gbsr_tf.graph import Graph
-    from gbsr_tf.model import GBSR
-    from gbsr_tf.tf_context import repeatable_graphs
+    from gbsr_tf.model.gbsr import GBSR
+    from gbsr_tf.model.graph import Graph
+    from gbsr_tf.ops.tf_context import repeatable_graphs
 
     model = GBSR(config, *pairs.shape)
     model.compile(Graph(pairs, links))

@@ -5,22 +5,24 @@ run.recommend(["u1"], k=10)
 run.link_weights()
 """
 
-import importlib
+import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
 
 if TYPE_CHECKING:
-    from gbsr_tf.api import Run, train
+    from gbsr_tf.api.run import Run
+    from gbsr_tf.api.training import train
 
 __all__ = ["Run", "UserError", "train"]
+_MODULES = {"Run": "api.run", "train": "api.training"}
 
 
 def __getattr__(name: str) -> Any:
-    """The API imports pandas, which the command line should not wait for."""
-    if name not in __all__:
+    """These import pandas or TensorFlow, which the command line should not wait for."""
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module("gbsr_tf.api"), name)
+    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
 
 
 def __dir__() -> list[str]:

@@ -7,7 +7,7 @@ from hypothesis import settings
 from support import run_process
 
 from gbsr_tf.cli import main
-from gbsr_tf.runtime import prepare_tensorflow
+from gbsr_tf.common.runtime import prepare_tensorflow
 
 prepare_tensorflow()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -9,16 +9,17 @@ import tensorflow as tf
 from scipy.special import expit, softmax
 from test_model import Recorder
 
-from gbsr_tf import esrf
-from gbsr_tf.backbones import ease, graphrec
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import Matrix, pair_matrix
+from gbsr_tf.baselines import esrf, gdmsr, motifs
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import Matrix, pair_matrix
 from gbsr_tf.data.demo import make_demo
-from gbsr_tf.data.fake_links import auc
-from gbsr_tf.denoisers import gdmsr, motifs, rule
-from gbsr_tf.errors import UserError
-from gbsr_tf.graph import Graph
-from gbsr_tf.model import GBSR
+from gbsr_tf.links import rule
+from gbsr_tf.links.fake_links import auc
+from gbsr_tf.model.backbones import graphrec
+from gbsr_tf.model.gbsr import GBSR
+from gbsr_tf.model.graph import Graph
+from gbsr_tf.ranking import ease
+from gbsr_tf.settings.config import Config
 
 USERS, ITEMS = 7, 9
 _rng = np.random.default_rng(0)

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.data import benchmarks
-from gbsr_tf.errors import UserError
 
 
 def save_as_the_authors_did(path, contents):

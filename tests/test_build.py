@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gbsr_tf import ops
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.ops import build
 
 COMPILER = """

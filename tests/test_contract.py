@@ -7,16 +7,16 @@ import pytest
 import tensorflow as tf
 from support import csv_rows, metrics_of, numbers_of, own_files, write_pairs
 
-from gbsr_tf.catalog import BACKBONES, DENOISERS
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import pair_matrix
+from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.data.sources import load_dataset
 from gbsr_tf.data.stages import plan_stages
-from gbsr_tf.graph import Graph
-from gbsr_tf.model import GBSR
-from gbsr_tf.presets import resolve
-from gbsr_tf.serving import Serving
+from gbsr_tf.model.gbsr import GBSR
+from gbsr_tf.model.graph import Graph
+from gbsr_tf.runs.saved import Serving
+from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training import pipeline
-from gbsr_tf.training.sources import load_dataset
 
 SOCIAL = [name for name, entry in BACKBONES.items() if entry.reads_links]
 SYSTEMS = [

@@ -4,8 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gbsr_tf.data.dataset import Dataset, pair_matrix
-from gbsr_tf.data.report import data_report
+from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.data.dataset import Dataset
+from gbsr_tf.data.description import data_report
 
 
 def test_every_line():

@@ -11,8 +11,8 @@ from support import ROOT, csv_rows
 from benchmarks.experiments import experiments
 from benchmarks.tables import PAGES, with_fresh_tables
 from gbsr_tf.cli.flags import parse
-from gbsr_tf.config import Config
-from gbsr_tf.presets import resolve
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

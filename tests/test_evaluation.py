@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gbsr_tf import ranking
-from gbsr_tf.data.dataset import Matrix, pair_matrix
+from gbsr_tf.common.sparse import Matrix, pair_matrix
 from gbsr_tf.data.stages import Stage
-from gbsr_tf.evaluation import evaluate
-from gbsr_tf.ranking import Vectors, top_items
+from gbsr_tf.ranking import top_k as ranking
+from gbsr_tf.ranking.evaluation import evaluate
+from gbsr_tf.ranking.top_k import Vectors, top_items
 
 
 def one_user(item_scores, known, targets, cutoffs):

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gbsr_tf.data.dataset import Matrix, entry_rows, pair_matrix, select_entries
-from gbsr_tf.data.fake_links import auc, plant_fake_links
-from gbsr_tf.denoisers import link_classifier, row_overlap, user_positions
-from gbsr_tf.denoisers.evidence import random_share, to_confidence, weigh_links
-from gbsr_tf.denoisers.link_features import pair_features
-from gbsr_tf.linalg import leading_components
+from gbsr_tf.common import row_overlap
+from gbsr_tf.common.linalg import leading_components
+from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix, select_entries
+from gbsr_tf.links import link_classifier, user_positions
+from gbsr_tf.links.evidence import random_share, to_confidence, weigh_links
+from gbsr_tf.links.fake_links import auc, plant_fake_links
+from gbsr_tf.links.link_features import pair_features
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 seeds = st.integers(0, 10_000)

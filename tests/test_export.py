@@ -11,7 +11,7 @@ from support import csv_rows, named_pairs, own_files
 from tensorboard.plugins.projector import ProjectorConfig
 
 from gbsr_tf.data.demo import make_demo
-from gbsr_tf.export import folder
+from gbsr_tf.serving import export as folder
 
 SERVE = """
 import json, sys, tensorflow as tf

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gbsr_tf.data.dataset import entry_rows, pair_matrix, row_counts, select_entries
-from gbsr_tf.data.fake_links import auc, plant_fake_links
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import entry_rows, pair_matrix, row_counts, select_entries
+from gbsr_tf.links.fake_links import auc, plant_fake_links
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 

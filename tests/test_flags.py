@@ -5,8 +5,8 @@ import pytest
 from support import ROOT, run_process
 
 from gbsr_tf.cli.flags import parse
-from gbsr_tf.config import Config
-from gbsr_tf.presets import differences_from_paper, read_flagfile, resolve
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import differences_from_paper, read_flagfile, resolve
 from gbsr_tf.training.provenance import describe
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gbsr_tf.data.dataset import Matrix
+from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.ops import SparseMatrix, compiled, reference
 
 seeds = st.integers(0, 2**31)

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from gbsr_tf import losses
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import pair_matrix
-from gbsr_tf.graph import Graph
-from gbsr_tf.model import GBSR
+from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.model import losses
+from gbsr_tf.model.gbsr import GBSR
+from gbsr_tf.model.graph import Graph
 from gbsr_tf.ops import choose_kernels, reference
-from gbsr_tf.optimizer import FusedAdam
+from gbsr_tf.ops.optimizer import FusedAdam
+from gbsr_tf.settings.config import Config
 
 SCORER = ("hidden_kernel", "hidden_bias", "output_kernel", "output_bias")
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gbsr_tf.data.options import InputOptions
-from gbsr_tf.data.own_data import load_own_data
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.data.read.own_data import load_own_data
+from gbsr_tf.settings.inputs import InputOptions
 
 CLICKS = "a,x a,y b,x"
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gbsr_tf.data import limits
-from gbsr_tf.data.frames import id_text
-from gbsr_tf.data.options import InputOptions
-from gbsr_tf.data.own_data import load_own_data
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.data.read import limits
+from gbsr_tf.data.read.frames import id_text
+from gbsr_tf.data.read.own_data import load_own_data
+from gbsr_tf.settings.inputs import InputOptions
 
 ROWS = [(1, 10), (1, 4000000000), (2, 10)]
 FRAME = pd.DataFrame(ROWS, columns=["userId", "movieId"])

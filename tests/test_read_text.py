@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gbsr_tf.data import fields, limits
-from gbsr_tf.data.options import InputOptions
-from gbsr_tf.data.own_data import load_own_data
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.data.read import fields, limits
+from gbsr_tf.data.read.own_data import load_own_data
+from gbsr_tf.settings.inputs import InputOptions
 
 CLEAN = "user,item\na,x\na,y\nb,x\n"
 PAIRS = {("a", "x"), ("a", "y"), ("b", "x")}

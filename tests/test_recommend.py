@@ -18,9 +18,9 @@ from support import (
     write_pairs,
 )
 
+from gbsr_tf.common.row_writer import spreadsheet_safe
 from gbsr_tf.data.demo import make_demo
-from gbsr_tf.serving import Serving
-from gbsr_tf.tables import spreadsheet_safe
+from gbsr_tf.runs.saved import Serving
 
 DEMO = make_demo()
 CLICKS = named_pairs(DEMO.train + DEMO.test, DEMO.user_ids, DEMO.item_ids)

@@ -14,10 +14,10 @@ import pytest
 import tensorflow as tf
 from support import RUN_PY, metrics_of, numbers_of, run_process, user_environment
 
-from gbsr_tf import runs
 from gbsr_tf.data.sampling import TripleSampler
-from gbsr_tf.model import GBSR
-from gbsr_tf.runs import RunFolder
+from gbsr_tf.model.gbsr import GBSR
+from gbsr_tf.runs import folder as runs
+from gbsr_tf.runs.folder import RunFolder
 
 
 def epochs_saved(path="r"):

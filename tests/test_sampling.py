@@ -5,10 +5,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from gbsr_tf.data.dataset import Matrix, pair_matrix
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import Matrix, pair_matrix
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.splits import split_per_user
-from gbsr_tf.errors import UserError
 
 
 @st.composite

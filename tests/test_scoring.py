@@ -3,12 +3,12 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import Matrix, pair_matrix
+from gbsr_tf.common.sparse import Matrix, pair_matrix
 from gbsr_tf.data.stages import Stage
-from gbsr_tf.ranking import Vectors
-from gbsr_tf.scoring import Blend, Scorer
-from gbsr_tf.spectral import spectral_vectors
+from gbsr_tf.ranking.blending import Blend, Blender
+from gbsr_tf.ranking.spectral import spectral_vectors
+from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.settings.config import Config
 
 
 def scores(vectors):
@@ -49,7 +49,7 @@ LEARNED = Vectors(np.array([[3, 4], [0, 2]], "f4"), np.array([[1, 0], [0, 5], [0
 
 
 def scorer(**settings):
-    return Scorer(Config(**settings), LEARNED, Stage(PAIRS, PAIRS, PAIRS))
+    return Blender(Config(**settings), LEARNED, Stage(PAIRS, PAIRS, PAIRS))
 
 
 def test_the_papers_score_is_the_plain_dot_product():
@@ -78,5 +78,5 @@ def test_the_popularity_weight_is_chosen_on_the_stages_targets(target, expected)
     learned = Vectors(np.ones((4, 1), "f4"), np.array([[0], [5], [5.1]], "f4"))
     stage = Stage(pairs, pairs, pair_matrix([0], [target], (4, 3)))
     config = Config(popularity_weight=(0, 0.5, 1, 6, 8))
-    blend, metrics = Scorer(config, learned, stage).choose_blend()
+    blend, metrics = Blender(config, learned, stage).choose_blend()
     assert (blend.popularity, metrics["ndcg@20"]) == (expected, 1)

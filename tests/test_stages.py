@@ -3,10 +3,10 @@ import dataclasses
 import numpy as np
 import pytest
 
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.demo import make_demo
 from gbsr_tf.data.splits import split_per_user
 from gbsr_tf.data.stages import plan_stages
-from gbsr_tf.errors import UserError
 
 DEMO = make_demo()
 

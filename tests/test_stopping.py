@@ -3,7 +3,7 @@ import json
 import pytest
 
 from benchmarks.experiments import RESULTS
-from gbsr_tf.config import Config
+from gbsr_tf.settings.config import Config
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
 
 

@@ -19,8 +19,8 @@ from gbsr_tf.cli.flags import parse
 from gbsr_tf.data.demo import make_demo
 from gbsr_tf.experiments import comparison
 from gbsr_tf.experiments.plan import plan_trials
-from gbsr_tf.runs import RunFolder
-from gbsr_tf.serving import Serving
+from gbsr_tf.runs.folder import RunFolder
+from gbsr_tf.runs.saved import Serving
 
 SUMMARY = {"metrics": ["ndcg@20"], "baseline": None, "select_on": "validation"}
 

@@ -12,10 +12,10 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 from tensorboard.util.tensor_util import make_ndarray
 
-from gbsr_tf.config import Config
 from gbsr_tf.data.demo import make_demo
-from gbsr_tf.presets import resolve
-from gbsr_tf.serving import Serving
+from gbsr_tf.runs.saved import Serving
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training import progress
 from gbsr_tf.training.summary import summarise
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from support import csv_rows, metrics_of, numbers_of
 
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import Matrix, pair_matrix
+from gbsr_tf.common.sparse import Matrix, pair_matrix
 from gbsr_tf.data.demo import make_demo
-from gbsr_tf.graph import Graph
-from gbsr_tf.model import GBSR
-from gbsr_tf.presets import resolve
-from gbsr_tf.serving import Serving
+from gbsr_tf.model.gbsr import GBSR
+from gbsr_tf.model.graph import Graph
+from gbsr_tf.runs.saved import Serving
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
 
 
 def test_tuned_is_the_default_only_for_own_files():

@@ -7,14 +7,14 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 
-from gbsr_tf.console import logging_to_stderr
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.console import logging_to_stderr
+from gbsr_tf.common.errors import UserError
 
 # By name, so that a command imports only what it needs.
 _COMMANDS = {
     "train": "gbsr_tf.cli.train:main",
-    "recommend": "gbsr_tf.cli.serve:recommend",
-    "export": "gbsr_tf.cli.serve:export",
+    "recommend": "gbsr_tf.cli.recommend:recommend",
+    "export": "gbsr_tf.cli.recommend:export",
     "sweep": "gbsr_tf.cli.compare:sweep",
     "report": "gbsr_tf.cli.compare:report",
 }

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gbsr_tf.cli.flags import parse
-from gbsr_tf.config import Config
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.experiments import comparison
 from gbsr_tf.experiments.plan import plan_trials
 from gbsr_tf.experiments.sweep import SweepOptions, run_sweep
-from gbsr_tf.settings import Settings, setting
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.fields import Settings, setting
 
 SWEEP_USAGE = """Trains each system at each point of a grid with each seed, and prints a table.
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from absl import flags
 
-from gbsr_tf.errors import UserError
-from gbsr_tf.settings import Settings, as_flag, parse_value, value_type
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.settings.fields import Settings, as_flag, parse_value, value_type
 
 
 def parse(

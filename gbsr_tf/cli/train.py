@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from gbsr_tf.cli.flags import parse
-from gbsr_tf.config import Config
-from gbsr_tf.presets import resolve
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
 
 USAGE = """Graph Bottlenecked Social Recommendation. In a checkout, `python run.py` is `gbsr`.
 
@@ -23,8 +23,8 @@ def main(arguments: Sequence[str]) -> None:
     config = resolve(**parse(arguments, Config, USAGE))
 
     # Only now, so that --help and a wrong flag are answered at once.
+    from gbsr_tf.data.sources import load_dataset
     from gbsr_tf.training.pipeline import run
-    from gbsr_tf.training.sources import load_dataset
     from gbsr_tf.training.summary import summarise
 
     folder, metrics = run(config, load_dataset(config))

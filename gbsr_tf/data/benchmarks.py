@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pooch
 
-from gbsr_tf.data.dataset import Dataset, pair_matrix
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.data.dataset import Dataset
 
 BASE_URL = (
     "https://raw.githubusercontent.com/yimutianyang/KDD24-GBSR/"

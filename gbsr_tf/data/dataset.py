@@ -3,43 +3,8 @@
 import dataclasses
 import hashlib
 import json
-from typing import TypeAlias
 
-import numpy as np
-from numpy.typing import ArrayLike
-from scipy import sparse
-
-Matrix: TypeAlias = sparse.csr_array
-
-
-def pair_matrix(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> Matrix:
-    """Returns the float32 matrix with a 1 for each distinct pair, its indices sorted."""
-    coordinates = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
-    matrix = Matrix((np.ones(len(coordinates[0]), np.float32), coordinates), shape=shape)
-    matrix.data[:] = 1
-    return matrix
-
-
-def row_counts(matrix: Matrix) -> np.ndarray:
-    """Returns the number of stored entries in each row."""
-    return np.diff(matrix.indptr)
-
-
-def entry_rows(matrix: Matrix) -> np.ndarray:
-    """Returns the row of each stored entry; `matrix.indices` has its column."""
-    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_counts(matrix))
-
-
-def rank_in_row(matrix: Matrix, values: np.ndarray) -> np.ndarray:
-    """Returns each entry's place, from 0, among the rising `values` of its row."""
-    rows, ranks = entry_rows(matrix), np.empty(matrix.nnz, int)
-    ranks[np.lexsort((values, rows))] = np.arange(matrix.nnz) - matrix.indptr[rows]
-    return ranks
-
-
-def select_entries(matrix: Matrix, keep: np.ndarray) -> Matrix:
-    """Returns the pairs of `matrix` that a mask over its stored entries keeps."""
-    return pair_matrix(entry_rows(matrix)[keep], matrix.indices[keep], matrix.shape)
+from gbsr_tf.common.sparse import Matrix
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gbsr_tf.data.dataset import Dataset, pair_matrix
+from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.splits import split_per_user
 
 USERS, ITEMS, COMMUNITIES = 600, 900, 12

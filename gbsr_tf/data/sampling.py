@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gbsr_tf.data.dataset import Matrix, entry_rows, row_counts, select_entries
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts, select_entries
 
 
 def draw_unseen(pairs: Matrix, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

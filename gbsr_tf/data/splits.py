@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gbsr_tf.data.dataset import Matrix, entry_rows, row_counts, select_entries
+from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts, select_entries
 
 
 def split_per_user(

@@ -5,9 +5,10 @@ import logging
 
 import numpy as np
 
-from gbsr_tf.data.dataset import Dataset, Matrix
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import Matrix
+from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.splits import split_per_user
-from gbsr_tf.errors import UserError
 
 VALIDATION_FRACTION = 0.05
 MIN_VALIDATION_PAIRS = 100

@@ -9,8 +9,8 @@ from typing import Any
 
 from scipy import special
 
-from gbsr_tf.evaluation import SELECTION_METRIC
 from gbsr_tf.experiments.plan import describe
+from gbsr_tf.ranking.evaluation import SELECTION_METRIC
 from gbsr_tf.training.stopping import was_cut_short
 
 

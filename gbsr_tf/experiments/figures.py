@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gbsr_tf.experiments.comparison import Row
-from gbsr_tf.serving import Serving
+from gbsr_tf.runs.saved import Serving
 from gbsr_tf.training.stopping import SCORE
 
 MAX_FRIENDS_SHOWN = 40

@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gbsr_tf.catalog import DENOISERS
-from gbsr_tf.config import SOURCES, Config
-from gbsr_tf.data.options import InputOptions
-from gbsr_tf.errors import UserError
-from gbsr_tf.presets import FIELDS, GATE_SETTINGS, resolve
-from gbsr_tf.settings import parse_value
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.settings.catalog import DENOISERS
+from gbsr_tf.settings.config import SOURCES, Config
+from gbsr_tf.settings.fields import parse_value
+from gbsr_tf.settings.inputs import InputOptions
+from gbsr_tf.settings.presets import FIELDS, GATE_SETTINGS, resolve
 
 MAX_TRIALS = 10_000
 _DATA_SETTINGS = {

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gbsr_tf.atomic import replacing
-from gbsr_tf.catalog import DENOISERS
-from gbsr_tf.config import Config
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.atomic import replacing
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.owned import owning
 from gbsr_tf.experiments import comparison, figures
 from gbsr_tf.experiments.sweep import load_sweep
-from gbsr_tf.owned import owning
-from gbsr_tf.recommender import LINK_COLUMNS, id_numbers
-from gbsr_tf.runs import SWEEP_SUMMARY, RunFolder
-from gbsr_tf.serving import Serving
+from gbsr_tf.runs.folder import SWEEP_SUMMARY, RunFolder
+from gbsr_tf.runs.saved import Serving
+from gbsr_tf.serving.recommender import LINK_COLUMNS, id_numbers
+from gbsr_tf.settings.catalog import DENOISERS
+from gbsr_tf.settings.config import Config
 from gbsr_tf.training import summary
 
 LEAST_TRUSTED_SHOWN = 15

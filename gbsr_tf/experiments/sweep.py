@@ -8,12 +8,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from gbsr_tf.atomic import replacing, write_json
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.atomic import replacing, write_json
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.owned import owning
+from gbsr_tf.common.row_writer import write_table
+from gbsr_tf.data.sources import load_dataset
 from gbsr_tf.experiments import comparison, workers
 from gbsr_tf.experiments.plan import Trial
-from gbsr_tf.owned import owning
-from gbsr_tf.runs import (
+from gbsr_tf.runs.folder import (
     FORMAT_VERSION,
     RUNS,
     SWEEP_SUMMARY,
@@ -23,9 +25,7 @@ from gbsr_tf.runs import (
     run_name,
     source_digest,
 )
-from gbsr_tf.settings import Settings, setting
-from gbsr_tf.tables import write_table
-from gbsr_tf.training.sources import load_dataset
+from gbsr_tf.settings.fields import Settings, setting
 
 _FILES = (SWEEP_SUMMARY, "results.csv", "results.md", "results.tex")
 _WRITE_SECONDS = 30

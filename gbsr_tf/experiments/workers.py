@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gbsr_tf.config import PATHS, Config
-from gbsr_tf.console import logging_to_stderr
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.console import logging_to_stderr
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.data.sources import load_dataset
+from gbsr_tf.settings.config import PATHS, Config
 from gbsr_tf.training import pipeline
-from gbsr_tf.training.sources import load_dataset
 
 # Each trial as it ends, with its metrics or what went wrong.
 Outcomes = Iterator[tuple[Config, dict[str, Any] | BaseException]]

@@ -4,7 +4,7 @@ import logging
 
 import tensorflow as tf
 
-from gbsr_tf.errors import UserError
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.ops import compiled, reference
 from gbsr_tf.ops.build import BuildError
 from gbsr_tf.ops.interface import Kernels, SparseMatrix

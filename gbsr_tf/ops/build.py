@@ -11,9 +11,9 @@ from pathlib import Path
 import filelock
 import tensorflow as tf
 
-from gbsr_tf.folders import cache_dir
+from gbsr_tf.common.folders import cache_dir
 
-SOURCE = Path(__file__).with_name("ops.cc")
+SOURCE = Path(__file__).parent / "native" / "ops.cc"
 # Hidden symbols keep Eigen code built for this CPU apart from TensorFlow's own copy of it.
 _FLAGS = ["-O3", "-march=native", "-ffp-contract=fast", "-fPIC", "-fvisibility=hidden", "-DNDEBUG"]
 

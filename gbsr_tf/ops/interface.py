@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 import tensorflow as tf
 
-from gbsr_tf.data.dataset import Matrix, entry_rows
+from gbsr_tf.common.sparse import Matrix, entry_rows
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,8 +9,8 @@ import tensorflow as tf
 from tensorboard.plugins.histogram.metadata import create_summary_metadata
 from tensorboard.plugins.hparams import api as hp
 
-from gbsr_tf.config import Config
-from gbsr_tf.tf_context import as_os_errors
+from gbsr_tf.ops.tf_context import as_os_errors
+from gbsr_tf.settings.config import Config
 
 _LOSS_TERMS = ("loss", "ranking", "l2", "hsic")
 

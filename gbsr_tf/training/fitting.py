@@ -9,15 +9,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from gbsr_tf.config import Config
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
-from gbsr_tf.errors import UserError
-from gbsr_tf.evaluation import evaluate
-from gbsr_tf.model import GBSR
-from gbsr_tf.runs import Checkpoint, RunFolder
-from gbsr_tf.scoring import Scorer, epoch_blend
-from gbsr_tf.tf_context import repeatable_graphs
+from gbsr_tf.model.gbsr import GBSR
+from gbsr_tf.ops.tf_context import repeatable_graphs
+from gbsr_tf.ranking.blending import Blender, epoch_blend
+from gbsr_tf.ranking.evaluation import evaluate
+from gbsr_tf.runs.folder import Checkpoint, RunFolder
+from gbsr_tf.settings.config import Config
 from gbsr_tf.training.board import Board
 from gbsr_tf.training.progress import Progress
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
@@ -102,7 +102,7 @@ class _Supervisor(keras.callbacks.Callback):
         state.weights = model.get_weights()
         self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
         if self._rule.is_scored(epoch + 1):
-            scorer = Scorer(model.config, model.final_vectors(graph), self._stage)
+            scorer = Blender(model.config, model.final_vectors(graph), self._stage)
             scores = evaluate(scorer.vectors(epoch_blend(model.config)), self._stage)
             record |= {f"val_{name}": score for name, score in scores.items()}
         self._board.write_epoch(record, model.link_weights(graph)[0])

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gbsr_tf.catalog import BACKBONES, DENOISERS
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import Matrix
-from gbsr_tf.data.fake_links import auc, plant_fake_links
-from gbsr_tf.denoisers.base import LinkWeights
-from gbsr_tf.runs import RunFolder
+from gbsr_tf.common.sparse import Matrix
+from gbsr_tf.links.fake_links import auc, plant_fake_links
+from gbsr_tf.links.weights import LinkWeights
+from gbsr_tf.runs.folder import RunFolder
+from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
+from gbsr_tf.settings.config import Config
 
 log = logging.getLogger(__name__)
 

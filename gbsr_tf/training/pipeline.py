@@ -7,18 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from gbsr_tf.backbones.popularity import popularity
-from gbsr_tf.catalog import BACKBONES
-from gbsr_tf.config import Config
-from gbsr_tf.data.dataset import Dataset, entry_rows
-from gbsr_tf.data.report import data_report
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.runtime import prepare_tensorflow
+from gbsr_tf.common.sparse import entry_rows
+from gbsr_tf.data.dataset import Dataset
+from gbsr_tf.data.description import data_report
 from gbsr_tf.data.stages import Stages, plan_stages
-from gbsr_tf.errors import UserError
-from gbsr_tf.evaluation import SELECTION_METRIC, STANDARD_CUTOFFS, evaluate, evaluate_by_activity
-from gbsr_tf.presets import differences_from_paper
-from gbsr_tf.runs import RUNS, RunFolder, run_name, source_digest
-from gbsr_tf.runtime import prepare_tensorflow
-from gbsr_tf.serving import Serving
+from gbsr_tf.ranking.evaluation import (
+    SELECTION_METRIC,
+    STANDARD_CUTOFFS,
+    evaluate,
+    evaluate_by_activity,
+)
+from gbsr_tf.ranking.popularity import popularity
+from gbsr_tf.runs.folder import RUNS, RunFolder, run_name, source_digest
+from gbsr_tf.runs.saved import Serving
+from gbsr_tf.settings.catalog import BACKBONES
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import differences_from_paper
 from gbsr_tf.training import provenance, systems
 from gbsr_tf.training.links import prepare_links
 from gbsr_tf.training.stopping import StoppingRule

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from gbsr_tf.runs import History
+from gbsr_tf.runs.folder import History
 from gbsr_tf.training.stopping import SCORE, best_epoch
 
 log = logging.getLogger(__name__)

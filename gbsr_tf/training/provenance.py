@@ -9,10 +9,10 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from gbsr_tf.config import PATHS, Config
-from gbsr_tf.folders import PACKAGE
-from gbsr_tf.presets import resolve
-from gbsr_tf.settings import as_flag
+from gbsr_tf.common.folders import PACKAGE
+from gbsr_tf.settings.config import PATHS, Config
+from gbsr_tf.settings.fields import as_flag
+from gbsr_tf.settings.presets import resolve
 
 
 def describe(config: Config) -> dict[str, Any]:

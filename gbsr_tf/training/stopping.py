@@ -4,9 +4,9 @@ import dataclasses
 import statistics
 from typing import Any
 
-from gbsr_tf.config import Config
-from gbsr_tf.evaluation import SELECTION_METRIC
-from gbsr_tf.runs import History
+from gbsr_tf.ranking.evaluation import SELECTION_METRIC
+from gbsr_tf.runs.folder import History
+from gbsr_tf.settings.config import Config
 
 SCORE = f"val_{SELECTION_METRIC}"
 # For each loss, the epochs and the steps without a gain that end a run.

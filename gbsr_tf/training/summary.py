@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gbsr_tf.catalog import BACKBONES
-from gbsr_tf.config import Config
-from gbsr_tf.paper import paper_row
+from gbsr_tf.settings.catalog import BACKBONES
+from gbsr_tf.settings.config import Config
+from gbsr_tf.training.published import paper_row
 from gbsr_tf.training.stopping import SCORE, patient_epochs, was_cut_short
 
 

@@ -6,14 +6,14 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from gbsr_tf.catalog import BACKBONES, DENOISERS
-from gbsr_tf.config import Config
 from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, Stage
-from gbsr_tf.denoisers.base import LinkWeights
-from gbsr_tf.evaluation import evaluate
-from gbsr_tf.ranking import Vectors
-from gbsr_tf.runs import Checkpoint, RunFolder
-from gbsr_tf.scoring import Scorer
+from gbsr_tf.links.weights import LinkWeights
+from gbsr_tf.ranking.blending import Blender
+from gbsr_tf.ranking.evaluation import evaluate
+from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.runs.folder import Checkpoint, RunFolder
+from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
+from gbsr_tf.settings.config import Config
 from gbsr_tf.training.links import Links
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
 
@@ -53,7 +53,7 @@ def train(
         log.info("Choosing the epoch on the test set, which flatters the result.")
 
     # Importing TensorFlow takes seconds, which mistakes and finished runs should not wait for.
-    from gbsr_tf.graph import Graph
+    from gbsr_tf.model.graph import Graph
     from gbsr_tf.training.fitting import fit
 
     social = links.weighted()
@@ -66,10 +66,10 @@ def train(
         found = LinkWeights(*model.link_weights(model.training_graph))
         links = dataclasses.replace(links, found=found)
 
-    def scorer(stage: Stage) -> Scorer:
+    def scorer(stage: Stage) -> Blender:
         grows = stage is not training and model.backbone.takes_new_pairs
         graph = Graph(stage.graph, social) if grows else model.training_graph
-        return Scorer(config, model.final_vectors(graph), stage)
+        return Blender(config, model.final_vectors(graph), stage)
 
     log.info("Scoring the best epoch.")
     blend, validation = scorer(training).choose_blend()

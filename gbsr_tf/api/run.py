@@ -1,0 +1,76 @@
+"""A finished run, from Python."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gbsr_tf.data.read.frames import id_text
+from gbsr_tf.runs.folder import RunFolder
+from gbsr_tf.runs.saved import Serving
+from gbsr_tf.serving import recommender
+from gbsr_tf.serving.export import OutputOptions, export
+
+Ids = Iterable[str | int] | str | int
+
+
+class Run:
+    """A finished run. Ids may be given as text or integers, and come back as text.
+
+    Attributes:
+        path: The run folder.
+        metrics: Its `metrics.json`; `metrics["test"]` has Recall and NDCG.
+    """
+
+    def __init__(self, run_dir: str | os.PathLike[str] | None = None) -> None:
+        """Opens a run folder, by default the newest finished one under runs/."""
+        folder = RunFolder.finished(run_dir)
+        self.path: Path = folder.path
+        self.metrics: dict[str, Any] = folder.load_metrics() or {}
+        self._serving = Serving.load(folder.serving)
+
+    def recommend(
+        self,
+        users: Ids | None = None,
+        k: int = OutputOptions.k,
+        *,
+        friends: Ids | None = None,
+        items: Ids | None = None,
+    ) -> pd.DataFrame:
+        """Returns the columns user, rank, item and score, for items that a user does not have.
+
+        Args:
+            users: Whom to recommend for. By default everyone.
+            k: Items for each user.
+            friends: In place of `users`, the friends of a newcomer.
+            items: The items of that newcomer.
+
+        Raises:
+            UserError: If an id is unknown.
+        """
+        rows = recommender.recommend(self._serving, _text(users), _text(friends), _text(items), k)
+        return pd.DataFrame(rows, columns=list(recommender.COLUMNS))
+
+    def link_weights(self) -> pd.DataFrame:
+        """Returns the columns user, friend, confidence and weight, a row per directed link."""
+        rows = recommender.link_rows(self._serving)
+        return pd.DataFrame(rows, columns=list(recommender.LINK_COLUMNS))
+
+    def export(
+        self,
+        out: str | os.PathLike[str],
+        k: int = OutputOptions.k,
+        output_format: str = OutputOptions.output_format,
+    ) -> list[Path]:
+        """Writes what `gbsr export` writes, and returns the paths."""
+        options = OutputOptions(k=k, output_format=output_format)
+        return export(self._serving, Path(out).expanduser(), options)
+
+
+def _text(ids: Ids | None) -> list[str] | None:
+    if ids is None:
+        return None
+    is_single = isinstance(ids, str) or not isinstance(ids, Iterable)
+    return [id_text(each) or str(each) for each in ([ids] if is_single else ids)]  # type: ignore[union-attr]

@@ -1,1 +1,0 @@
-"""Recommenders, one to a file. `gbsr_tf.catalog` names them."""

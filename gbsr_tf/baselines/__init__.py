@@ -1,0 +1,1 @@
+"""Systems with a training of their own."""

@@ -1,0 +1,1 @@
+"""Errors, safe files, logging, and sparse and dense helpers."""

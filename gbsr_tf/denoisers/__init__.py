@@ -1,1 +1,0 @@
-"""Ways to weigh social links. `gbsr_tf.catalog` names them."""

@@ -1,1 +1,0 @@
-"""A finished run as files for other programs. `folder.export` is the way in."""

@@ -1,0 +1,1 @@
+"""Weighing links before training, and planting false ones."""

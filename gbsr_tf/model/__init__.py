@@ -1,0 +1,1 @@
+"""The paper: `gbsr.GBSR`, its edge scorer, losses, graph and backbones."""

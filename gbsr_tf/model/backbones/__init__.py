@@ -1,0 +1,1 @@
+"""Trained recommenders, one to a file. `settings.catalog` names them."""

@@ -1,0 +1,22 @@
+"""LightGCN-S (§3.5) and, on a graph without links, LightGCN (He et al., 2020)."""
+
+import tensorflow as tf
+
+from gbsr_tf.model.backbones.base import Backbone, Encoder
+from gbsr_tf.model.graph import Graph
+
+
+class LightGCN(Backbone):
+    """E = mean(E⁰, ÂE⁰, ..., Â^L E⁰) (Eq. 18, 19). Gated links are not normalised again."""
+
+    def encoder(self, e0: tf.Tensor, graph: Graph) -> Encoder:
+        social, interactions = graph.adjacency
+        layers = self.config.layers
+        readout = [1 / (layers + 1)] * (layers + 1)
+        if self.config.readout == "neighbours":
+            readout = [0.0] + [1.0] * layers
+
+        def encode(gates: tf.Tensor | None, rows: tf.Tensor) -> tf.Tensor:
+            return self.kernels.propagate([social.scaled(gates), interactions], e0, readout, rows)
+
+        return encode

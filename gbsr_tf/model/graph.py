@@ -1,0 +1,67 @@
+"""The graph that a model propagates over. It is an argument of the model, never a weight."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from gbsr_tf.common.sparse import Matrix, entry_rows
+from gbsr_tf.ops import SparseMatrix
+
+
+class Relations(NamedTuple):
+    """S, [M, M]; R, [M, N]; and Rᵀ. A row reads from its columns."""
+
+    follows: SparseMatrix
+    uses: SparseMatrix
+    used_by: SparseMatrix
+
+
+class Graph:
+    """M users, then N items. Each view of it is made when a backbone first asks.
+
+    Attributes:
+        matrices: S, R and Rᵀ in SciPy. S's values are the links' weights.
+        links: S. Entry (a, b) means that a follows b. Every view keeps the order of its entries.
+    """
+
+    def __init__(self, interactions: Matrix, links: Matrix) -> None:
+        self.users, self.items = interactions.shape
+        self.matrices = links, interactions, interactions.T.tocsr()
+        self.links = SparseMatrix.from_scipy(links)
+
+    @functools.cached_property
+    def adjacency(self) -> tuple[SparseMatrix, SparseMatrix]:
+        """Â = D^-½ [[S, R], [Rᵀ, 0]] D^-½ (Eq. 17, 18): its social entries, and the others."""
+        links, uses, used_by = self.matrices
+        pairs = sparse.block_array([[None, uses], [used_by, None]], format="csr")
+        social = links.copy()
+        social.resize(pairs.shape)
+        degrees = _degrees(pairs) + _degrees(social)
+        return _normalised(social, degrees, degrees), _normalised(pairs, degrees, degrees)
+
+    @functools.cached_property
+    def relations(self) -> Relations:
+        return Relations(self.links, *map(SparseMatrix.from_scipy, self.matrices[1:]))
+
+    @functools.cached_property
+    def normalised_relations(self) -> Relations:
+        """Each relation as D^-½ · D^-½ with its own degrees."""
+        links, uses, used_by = self.matrices
+        friends, items, users = map(_degrees, self.matrices)
+        return Relations(
+            _normalised(links, friends, friends),
+            _normalised(uses, items, users),
+            _normalised(used_by, users, items),
+        )
+
+
+def _degrees(matrix: Matrix) -> np.ndarray:
+    return matrix.sum(axis=1, dtype=float)
+
+
+def _normalised(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> SparseMatrix:
+    products = np.maximum(rows, 1)[entry_rows(matrix)] * np.maximum(columns, 1)[matrix.indices]
+    entries = matrix.data / np.sqrt(products), matrix.indices, matrix.indptr
+    return SparseMatrix.from_scipy(Matrix(entries, matrix.shape))

@@ -1,0 +1,36 @@
+"""A closed-form, low-rank item-to-item model that is added to the learned score. Not the paper's.
+
+Embeddings of 64 dimensions blur niches together. A few hundred singular vectors keep them apart
+at almost no cost, much as EASE does, and yet remain a dot product.
+"""
+
+import numpy as np
+
+from gbsr_tf.common.linalg import diagonal, leading_components, unit_rows
+from gbsr_tf.common.sparse import Matrix, row_counts
+from gbsr_tf.ranking.top_k import Vectors
+
+# Added to an item's count, so that rare items shape no axis.
+ITEM_DAMPING = 60
+
+
+def spectral_vectors(pairs: Matrix, rank: int, seed: int) -> Vectors:
+    """Returns p, [users, rank], of length 1 (0 without items), and q, [items, rank], of about 1.
+
+    With counts n, c_i = √(n_i + 60), and the SVD diag(n_a^-¼) R diag(1/c) ≈ U √λ Vᵀ:
+
+        p_a ∝ (Σ V_i / c_i over a's items) ⊙ λ / (λ + 2·min λ)        q_i ∝ c_i V_i
+    """
+    counts = pairs.sum(axis=0)
+    scaled = diagonal(np.maximum(row_counts(pairs), 1), -0.25) @ pairs
+    scaled = scaled @ diagonal(counts + ITEM_DAMPING, -0.5)
+    # Spare columns, which come out zero, keep a small matrix's weak axes from being lost.
+    rank = min(rank, 2 * min(pairs.shape) + 16)
+    users = leading_components(scaled, rank, np.random.default_rng([seed, 4]))
+    strengths = np.square(users).sum(axis=0)
+    is_real = strengths > 1e-3 * strengths[0]
+    strengths = strengths[is_real]
+    axes = scaled.T @ (users[:, is_real] / strengths)
+    users = unit_rows(scaled @ axes * (strengths / (strengths + 2 * strengths.min())))
+    items = np.sqrt(counts + ITEM_DAMPING)[:, None] * axes
+    return Vectors(users, items / np.sqrt(np.square(items).sum(axis=1) @ counts / pairs.nnz))

@@ -1,0 +1,1 @@
+"""Recommending from a finished run, and exporting it."""

@@ -1,0 +1,1 @@
+"""Every setting, the presets, and the catalog of methods."""

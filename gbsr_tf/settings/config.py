@@ -1,0 +1,196 @@
+"""Every setting of a run. The defaults are the paper's (§4.1.3); flags/ holds what differs."""
+
+import dataclasses
+from typing import Any
+
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS
+from gbsr_tf.settings.fields import setting
+from gbsr_tf.settings.inputs import InputOptions
+
+SOURCES = ("interactions", "social", "valid", "test")
+PATHS = (*SOURCES, "run_dir", "data_dir")
+MAX_HSIC_BATCH = 16_384  # HSIC's memory is quadratic in the batch.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Method:
+    """The settings that make up the method, and that a run compares with the paper's."""
+
+    backbone: str = setting("lightgcn_s", "The recommender.", choices=tuple(BACKBONES))
+    denoiser: str = setting(
+        "gbsr",
+        "How links are weighted; none for a backbone that reads no links.",
+        choices=tuple(DENOISERS),
+    )
+    beta: float = setting(2.0, "β, the weight of HSIC (Eq. 21); 0 leaves it out.", at_least=0)
+    sigma2: float = setting(0.25, "σ², the width of HSIC's RBF kernel (Eq. 12).", at_least=0.001)
+    epsilon: float = setting(0.5, "ε, the observation bias added to each gate.", at_least=0)
+    temperature: float = setting(0.2, "t, the temperature of the gates (Eq. 8).", above=0)
+    train_scorer: bool = setting(
+        True, "Train the edge scorer, as the paper says. The authors' code does not."
+    )
+    hsic: str = setting(
+        "released",
+        "HSIC as the authors' code computes it, or as Eq. 11 and 13 print it.",
+        choices=("released", "paper"),
+    )
+    layers: int = setting(3, "L, the number of propagation layers.", at_least=1, at_most=16)
+    dim: int = setting(64, "d, the size of an embedding.", at_least=1, at_most=4096)
+    init_std: float = setting(0.01, "Standard deviation of the initial embeddings.", above=0)
+    l2: float = setting(1e-4, "λ, the weight of the L2 penalty (Eq. 20).", at_least=0)
+    learning_rate: float = setting(1e-3, "Adam's learning rate.", at_least=1e-8)
+    batch_size: int = setting(2048, "Training pairs per step.", at_least=1, at_most=2**20)
+
+    # Beyond the paper. flags/tuned.flags turns these on.
+    loss: str = setting(
+        "bpr",
+        "The paper's BPR on dot products, or a softmax on cosines over the batch's items.",
+        choices=("bpr", "softmax"),
+    )
+    softmax_temperature: float = setting(0.25, "Divides the softmax's cosines.", at_least=0.001)
+    softmax_block: int = setting(
+        1024,
+        "The batch is cut into softmaxes of at most this many pairs.",
+        at_least=2,
+        at_most=8192,
+    )
+    readout: str = setting(
+        "mean",
+        "The mean of layers 0 to L (Eq. 19), or the sum of layers 1 to L.",
+        choices=("mean", "neighbours"),
+    )
+    momentum: float = setting(0.9, "Adam's β₁.", at_least=0, below=1)
+    weight_decay: float = setting(0.0, "Decoupled weight decay, as in AdamW.", at_least=0)
+    popularity_weight: tuple[float, ...] = setting(
+        (0.0,),
+        "Weight of ln(1 + an item's count) in the score. Validation picks from a list.",
+        at_least=0,
+        at_most=1000,
+    )
+    spectral_weight: tuple[float, ...] = setting(
+        (0.0,),
+        "Weight of a low-rank item-to-item score. Validation picks from a list.",
+        at_least=0,
+        at_most=1000,
+    )
+    spectral_rank: int = setting(256, "The rank of that score.", at_least=1, at_most=4096)
+
+    # The baselines: see docs/baselines.md.
+    prune_share: float = setting(
+        0.1,
+        "rule: the share of links removed. gdmsr: the same for a user with 10 to 99 friends.",
+        at_least=0,
+        at_most=1,
+    )
+    gdmsr_epochs: int = setting(30, "gdmsr: the epochs of its first stage.", at_least=1)
+    phase_epochs: int = setting(100, "esrf: the epochs of each of its three phases.", at_least=1)
+    ease_l2: float = setting(100.0, "ease: λ, the weight of its L2 penalty.", at_least=0.01)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(InputOptions, Method):
+    """A new setting's default must keep today's behaviour: older run folders take it."""
+
+    dataset: str | None = setting(
+        None,
+        "A benchmark of the paper, or the generated demo, which runs if no data is named.",
+        choices=("demo", *BENCHMARKS),
+        identity=False,
+    )
+    interactions: str | None = setting(None, "Your file of user, item pairs.", identity=False)
+    social: str | None = setting(None, "Your file of user, friend pairs.", identity=False)
+    valid: str | None = setting(
+        None,
+        "Your pairs to choose the epoch on. Default: 5% of the training pairs.",
+        identity=False,
+    )
+    test: str | None = setting(
+        None, "Your pairs to score on. Default: see --test_fraction.", identity=False
+    )
+    preset: str = setting(
+        "paper",
+        "The settings to start from: the paper's method, which is the default for --dataset, or "
+        "our recipe, which is the default for your own files.",
+        choices=("paper", "tuned"),
+        identity=False,
+    )
+    seed: int = setting(
+        0, "Seed of the weights, batches, gates and fake links.", at_least=0, below=2**31
+    )
+    fake_links: float = setting(
+        0.0,
+        "Plant this many random links per real one, and report how well they are found.",
+        at_least=0,
+        at_most=10,
+    )
+    select_on: str = setting(
+        "validation",
+        "The pairs that choose the epoch. The authors use test, which flatters the result.",
+        choices=("validation", "test"),
+    )
+    epochs: int = setting(
+        1000, "Upper limit on epochs. Raise it to continue a run.", at_least=1, identity=False
+    )
+    max_minutes: float | None = setting(
+        None, "End after the epoch that passes this much training time.", above=0, identity=False
+    )
+    patience: int | None = setting(
+        None,
+        "Epochs without a gain that end a run. Default: 2 with the softmax; 11 with BPR, and more "
+        "while the scores' mean is rising.",
+        at_least=1,
+        identity=False,
+    )
+    top_k: tuple[int, ...] = setting(
+        (10, 20), "List lengths for Recall and NDCG.", at_least=1, at_most=10_000, identity=False
+    )
+    kernels: str = setting(
+        "auto",
+        "Plain tf.sparse, or C++ ops for the CPU; auto takes those where it can.",
+        choices=("auto", "tf", "compiled"),
+        identity=False,
+    )
+    run_dir: str | None = setting(
+        None, "The run's folder. Default: one under runs/, named for the run.", identity=False
+    )
+    data_dir: str | None = setting(
+        None,
+        "Where benchmarks are kept. Default: $GBSR_DATA_DIR, else datasets/ or your cache folder.",
+        identity=False,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.denoiser != "none" and not BACKBONES[self.backbone].reads_links:
+            raise UserError(
+                f"--backbone={self.backbone} reads no links, so --denoiser={self.denoiser} has "
+                "nothing to weigh. Use --denoiser=none."
+            )
+        if self.denoiser == "esrf" and (self.backbone, self.loss, self.readout) != (
+            "lightgcn_s",
+            "bpr",
+            "mean",
+        ):
+            raise UserError(
+                "--denoiser=esrf changes the layers and the loss of the paper's LightGCN-S, so it "
+                "needs --preset=paper and --backbone=lightgcn_s."
+            )
+        if self.fake_links and not BACKBONES[self.backbone].reads_links:
+            raise UserError(
+                f"--backbone={self.backbone} reads no links, so leave out --fake_links."
+            )
+        if self.uses_hsic and self.batch_size > MAX_HSIC_BATCH:
+            raise UserError(
+                f"HSIC compares all pairs of a batch, so --batch_size must be at most "
+                f"{MAX_HSIC_BATCH:,} unless --beta=0."
+            )
+
+    @property
+    def uses_hsic(self) -> bool:
+        return self.beta > 0 and DENOISERS[self.denoiser].gate is not None
+
+    def identity(self) -> dict[str, Any]:
+        """Returns the settings that affect training."""
+        fields = dataclasses.fields(self)
+        return {f.name: getattr(self, f.name) for f in fields if f.metadata["identity"]}
