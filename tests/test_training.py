@@ -132,3 +132,14 @@ def test_without_a_compiler_auto_falls_back_in_one_line_and_compiled_fails():
     refused = run_process("--kernels=compiled", env=env)
     assert refused.returncode == 2
     assert "no C++ compiler" in refused.stderr
+
+
+def test_the_popularity_row_is_the_run_of_popularity_with_users_that_only_the_test_names(gbsr):
+    write_pairs("c.csv", "a,z a,x b,z c,z c,y")
+    write_pairs("t.csv", "b,y new1,z new2,z new3,z")
+    gbsr(
+        "--interactions=c.csv", "--test=t.csv", "--backbone=popularity", "--top_k=1", "--run_dir=r"
+    )
+    metrics = metrics_of("r")
+    assert metrics["popularity"] == metrics["test"]
+    assert metrics["popularity"]["recall@1"] == 0.75

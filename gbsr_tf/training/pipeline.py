@@ -40,7 +40,7 @@ def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
     log.info("\n".join(data_report(dataset)))
     log.info("Differs from the paper in: %s", " ".join(differences_from_paper(config)) or "nothing")
     stages = plan_stages(dataset, config.select_on, config.split_seed)
-    baseline = evaluate(popularity(stages.training.graph), stages.training)
+    baseline = evaluate(popularity(stages.training.full_graph()), stages.training)
     rule = StoppingRule(config, baseline.get(SELECTION_METRIC))
     cutoffs = {*STANDARD_CUTOFFS, *config.top_k}
 
@@ -90,7 +90,7 @@ def _test_and_save(
 ) -> dict[str, Any]:
     vectors = system.vectors(stages.test)
     test, by_activity = evaluate_by_activity(vectors, stages.test, cutoffs)
-    baseline = evaluate(popularity(stages.test.graph), stages.test, cutoffs)
+    baseline = evaluate(popularity(stages.test.full_graph()), stages.test, cutoffs)
     if stages.serving is not stages.test:
         vectors = system.vectors(stages.serving)
     social, found = system.links.social, system.links.found
