@@ -7,6 +7,8 @@ from gbsr_tf.common.errors import UserError
 from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS
 from gbsr_tf.settings.fields import setting
 from gbsr_tf.settings.inputs import InputOptions
+from gbsr_tf.settings.planting import PlantingOptions
+from gbsr_tf.settings.score import ScoreOptions
 
 SOURCES = ("interactions", "social", "valid", "test")
 PATHS = (*SOURCES, "run_dir", "data_dir")
@@ -14,7 +16,7 @@ MAX_HSIC_BATCH = 16_384  # HSIC's memory is quadratic in the batch.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Method:
+class Method(ScoreOptions):
     """The settings that make up the method, and that a run compares with the paper's."""
 
     backbone: str = setting("lightgcn_s", "The recommender.", choices=tuple(BACKBONES))
@@ -62,19 +64,6 @@ class Method:
     )
     momentum: float = setting(0.9, "Adam's β₁.", at_least=0, below=1)
     weight_decay: float = setting(0.0, "Decoupled weight decay, as in AdamW.", at_least=0)
-    popularity_weight: tuple[float, ...] = setting(
-        (0.0,),
-        "Weight of ln(1 + an item's count) in the score. Validation picks from a list.",
-        at_least=0,
-        at_most=1000,
-    )
-    spectral_weight: tuple[float, ...] = setting(
-        (0.0,),
-        "Weight of a low-rank item-to-item score. Validation picks from a list.",
-        at_least=0,
-        at_most=1000,
-    )
-    spectral_rank: int = setting(256, "The rank of that score.", at_least=1, at_most=4096)
 
     # The baselines: see docs/baselines.md.
     prune_share: float = setting(
@@ -89,7 +78,7 @@ class Method:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(InputOptions, Method):
+class Config(InputOptions, Method, PlantingOptions):
     """A new setting's default must keep today's behaviour: older run folders take it."""
 
     dataset: str | None = setting(
@@ -117,12 +106,6 @@ class Config(InputOptions, Method):
     )
     seed: int = setting(
         0, "Seed of the weights, batches, gates and fake links.", at_least=0, below=2**31
-    )
-    fake_links: float = setting(
-        0.0,
-        "Plant this many random links per real one, and report how well they are found.",
-        at_least=0,
-        at_most=10,
     )
     select_on: str = setting(
         "validation",

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import time
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -31,6 +32,7 @@ def fit(
     rule: StoppingRule,
     folder: RunFolder,
     checkpoint: Checkpoint,
+    callbacks: Sequence[keras.callbacks.Callback],
 ) -> None:
     """Trains a compiled model on from `checkpoint`, which it keeps up to date."""
     config, done = model.config, len(checkpoint.history)
@@ -64,7 +66,7 @@ def fit(
             initial_epoch=done,
             epochs=config.epochs,
             steps_per_epoch=sampler.steps_per_epoch,
-            callbacks=[_Supervisor(stage, rule, folder, checkpoint, board, progress)],
+            callbacks=[_Supervisor(stage, rule, folder, checkpoint, board, progress), *callbacks],
             shuffle=False,
             verbose=0,
         )

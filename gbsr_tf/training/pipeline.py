@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ from gbsr_tf.training.stopping import StoppingRule
 log = logging.getLogger(__name__)
 
 
-def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
+def run(
+    config: Config, dataset: Dataset, callbacks: Sequence[Any] = ()
+) -> tuple[RunFolder, dict[str, Any]]:
     """Starts, resumes or just looks up the run. Returns its folder and its metrics."""
     start, cpu_start, data_hash = time.perf_counter(), time.process_time(), dataset.digest()
     path = config.run_dir or RUNS / run_name(config, dataset.name, data_hash, source_digest())
@@ -63,7 +66,7 @@ def run(config: Config, dataset: Dataset) -> tuple[RunFolder, dict[str, Any]]:
         prepare_tensorflow()
         links = prepare_links(config, dataset.social, stages.training.graph, folder)
         if BACKBONES[config.backbone].is_trained:
-            system = systems.train(stages.training, links, rule, folder, checkpoint)
+            system = systems.train(stages.training, links, rule, folder, checkpoint, callbacks)
         else:
             system = systems.solve(config, stages.training, links)
         metrics = {

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, Stage
@@ -39,7 +39,12 @@ def solve(config: Config, training: Stage, links: Links) -> System:
 
 
 def train(
-    training: Stage, links: Links, rule: StoppingRule, folder: RunFolder, checkpoint: Checkpoint
+    training: Stage,
+    links: Links,
+    rule: StoppingRule,
+    folder: RunFolder,
+    checkpoint: Checkpoint,
+    callbacks: Sequence[Any],
 ) -> System:
     config = rule.config
     if rule.popularity_score is None:
@@ -60,7 +65,7 @@ def train(
     model = pkgutil.resolve_name(DENOISERS[config.denoiser].model)(config, *training.graph.shape)
     model.compile(Graph(training.graph, social))
     if rule.reason(checkpoint.history) is None:
-        fit(model, training, rule, folder, checkpoint)
+        fit(model, training, rule, folder, checkpoint, callbacks)
     model.set_weights(checkpoint.best_weights)
     if model.gate is not None:
         found = LinkWeights(*model.link_weights(model.training_graph))
