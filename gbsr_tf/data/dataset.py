@@ -4,7 +4,30 @@ import dataclasses
 import hashlib
 import json
 
+import numpy as np
+
 from gbsr_tf.common.sparse import Matrix
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Events:
+    """Every row of a user's interactions that counts as a positive, repeats included.
+
+    They are sorted by user, item, time and weight, so the order of a file's rows has no effect.
+
+    Attributes:
+        users: [E] int32 rows of the `Dataset`.
+        items: [E] int32 columns.
+        times: [E] finite float64, of which only order and equality matter.
+        weights: [E] float32 above zero.
+        times_are_dates: The times are seconds since 1970 in UTC, and not a file's plain numbers.
+    """
+
+    users: np.ndarray
+    items: np.ndarray
+    times: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    times_are_dates: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,6 +47,9 @@ class Dataset:
             lets the saved recommender use them.
         test_only_users: How many users, the last ones, only a given test file names.
         test_only_items: The same for items. Training never learns that these exist.
+        events: The rows behind `train` and, unless it was given, `test`. None for benchmarks.
+        link_times: float64 for each stored entry of `social`: when the link was first made, on
+            the scale of the events' times. A mirrored entry has the time of its reverse.
         notes: What reading found and the matrices no longer show, for the data report.
     """
 
@@ -38,6 +64,8 @@ class Dataset:
     test_is_given: bool = True
     test_only_users: int = 0
     test_only_items: int = 0
+    events: Events | None = None
+    link_times: np.ndarray | None = None
     notes: tuple[str, ...] = ()
 
     def digest(self) -> str:

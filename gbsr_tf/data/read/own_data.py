@@ -38,7 +38,7 @@ _OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".json", ".jsonl", ".npy", ".npz", ".
 
 
 def load_own_data(
-    interactions: Source,
+    interactions: Source | None,
     social: Source | None = None,
     valid: Source | None = None,
     test: Source | None = None,
@@ -54,6 +54,11 @@ def load_own_data(
         raise UserError(
             "--rating_column has no effect without --min_rating. Pass the lowest rating to train "
             "on, or leave out --rating_column to train on every row."
+        )
+    if interactions is None:
+        return _links_alone(
+            _read([] if social is None else social, "social", social_schema(options), options),
+            options,
         )
     schema = interaction_schema(options)
     main = _read(interactions, "interactions", schema, options)
@@ -74,7 +79,12 @@ def load_own_data(
     encodings = {options.encoding, options.social_encoding or options.encoding} - {"utf-8"}
     for source in sources[1:]:
         check_same_decoding(source, main, sorted(encodings))
-        _check_shares_users(source, main, is_social=source is links)
+        if (
+            source is links
+            or not links
+            or set(source.users.texts).isdisjoint(links.users.texts + links.others.texts)
+        ):
+            _check_shares_users(source, main, is_social=source is links)
 
     index = IdIndex([main, *filter(None, [validation])], links, testing)
     notes = [f"Read {source.name}: {source.reading}." for source in sources]
@@ -110,6 +120,21 @@ def load_own_data(
         test_is_given=testing is not None,
         test_only_users=index.test_only_users,
         test_only_items=index.test_only_items,
+        notes=tuple(notes),
+    )
+
+
+def _links_alone(links: Pairs, options: InputOptions) -> Dataset:
+    index, notes = IdIndex([], links, None), [f"Read {links.name}: {links.reading}."]
+    graph = social_graph(links, index, options.directed, notes)
+    nothing = pair_matrix([], [], (len(index.users), 0))
+    return Dataset(
+        name=_stem(Path(links.name)),
+        user_ids=list(index.users),
+        item_ids=[],
+        train=nothing,
+        test=nothing,
+        social=graph,
         notes=tuple(notes),
     )
 
