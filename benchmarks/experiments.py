@@ -1,127 +1,145 @@
-"""Every run that the docs quote: `python -m benchmarks.experiments 'yelp_tuned_*' ...`.
+"""Runs and records what the docs quote: `python -m benchmarks.experiments 'yelp_tuned_*' ...`.
 
-Runs each one whose name matches and that has no result yet, and keeps its `metrics.json` as
-benchmarks/results/<name>.json. GBSR_SAMPLES_DIR must name a folder that holds hetrec-lastfm/
-and filmtrust/ for the runs on those; datasets/README.md says where they come from.
+Runs, in order, each experiment that a pattern matches and that has no result from committed code.
+`paper` and `tuned` match those whole lists. The same command resumes after a stop.
 """
 
+import argparse
 import fnmatch
-import os
+import math
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from gbsr_tf.settings.catalog import BENCHMARKS
+import filelock
 
-RESULTS = Path(__file__).with_name("results")
-SEEDS = (0, 1, 2)
-SAMPLES = {
-    "lastfm": ("hetrec-lastfm/user_artists.dat", "hetrec-lastfm/user_friends.dat"),
-    "filmtrust": ("filmtrust/ratings.txt", "filmtrust/trust.txt"),
+from benchmarks import paper_runs, records, tuned_runs
+from benchmarks.records import Result
+from benchmarks.sources import Runs
+from gbsr_tf.cli.flags import parse
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.runs.folder import RUNS, RunFolder, digest
+from gbsr_tf.settings.config import Config
+from gbsr_tf.training import provenance
+
+LISTS = {
+    "paper": paper_runs.runs,
+    "tuned": tuned_runs.runs,
 }
-# Changes to the tuned recipe, one at a time.
-VARIANTS = {
-    "none": "--denoiser=none",
-    "no_links": "--backbone=lightgcn",
-    "no_spectral": "--spectral_weight=0",
-    "no_popularity": "--popularity_weight=0",
-    "layer_0": "--readout=mean",
-    "bpr": "--loss=bpr",
-    "dim_128": "--dim=128",
-    "gbsr": "--denoiser=gbsr",
-}
-FAKE_SHARES = (0.5, 2)
-# The paper's other systems. GBSR itself is "default".
-BASELINES = {
-    "lightgcn": "--backbone=lightgcn",
-    "graphrec": "--backbone=graphrec --denoiser=none",
-    "diffnetpp": "--backbone=diffnetpp --denoiser=none",
-    "sociallgn": "--backbone=sociallgn --denoiser=none",
-    "none": "--denoiser=none",
-    "rule": "--denoiser=rule",
-    "esrf": "--denoiser=esrf",
-    "gdmsr": "--denoiser=gdmsr",
-    "no_hsic": "--beta=0",
-}
-# At the default rate, SocialLGN stays level with popularity for dozens of epochs.
-ON_YELP = {"sociallgn": "--learning_rate=0.005"}
-ON_OTHER_BACKBONES = ("graphrec", "diffnetpp", "sociallgn")
+FOLDERS = RUNS / "experiments"
 
 
-def sample_files(name: str) -> list[Path]:
-    return [Path(os.environ.get("GBSR_SAMPLES_DIR", "datasets"), file) for file in SAMPLES[name]]
+def experiments() -> Runs:
+    return {name: flags for runs in LISTS.values() for name, flags in runs().items()}
 
 
-def _data_flags(data: str) -> list[str]:
-    if data in BENCHMARKS:
-        return [f"--dataset={data}"]
-    interactions, social = sample_files(data)
-    return [f"--interactions={interactions}", f"--social={social}"]
+def matching(patterns: Sequence[str]) -> Runs:
+    known = experiments()
+    chosen: Runs = {}
+    for pattern in patterns:
+        names = LISTS[pattern]() if pattern in LISTS else fnmatch.filter(known, pattern)
+        if not names:
+            raise UserError(f"No experiment matches {pattern!r}.")
+        chosen |= {name: known[name] for name in names}
+    return chosen
 
 
-def experiments() -> dict[str, list[str]]:
-    """Returns the flags of each run by its name, which ends in its seed."""
-    runs = {}
-
-    def add(data: str, name: str, flags: str, seeds: tuple[int, ...] = (0,)) -> None:
-        for seed in seeds:
-            runs[f"{data}_{name}_{seed}"] = [*_data_flags(data), *flags.split(), f"--seed={seed}"]
-
-    for data in BENCHMARKS:
-        add(data, "default", "")
-        add(data, "released", "--notrain_scorer --select_on=test")
-        add(data, "tuned", "--preset=tuned", SEEDS)
-    add("yelp", "lightgcn_s", "--denoiser=none --select_on=test")
-    add("epinions", "four_layers", "--layers=4")
-    # With the default patience, noise would decide where each of Last.fm's slow rises ends.
-    small = "--preset=paper --learning_rate=0.005 --patience=25"
-    add("lastfm", "default", small, SEEDS)
-    for name, flags in BASELINES.items():
-        add(
-            "lastfm",
-            f"paper_{name}",
-            f"{small} {flags}" + " --phase_epochs=50" * (name == "esrf"),
-            SEEDS,
-        )
-        add("yelp", f"paper_{name}", f"{flags} --max_minutes=90 {ON_YELP.get(name, '')}")
-    # Two that fall short, with their authors' own λ and initial scale.
-    add("yelp", "paper_diffnetpp_l2", f"{BASELINES['diffnetpp']} --l2=0.01 --max_minutes=90")
-    flags = f"{BASELINES['sociallgn']} {ON_YELP['sociallgn']} --init_std=0.1 --max_minutes=90"
-    add("yelp", "paper_sociallgn_scale", flags)
-    for backbone in ON_OTHER_BACKBONES:
-        add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)
-    for data in (*BENCHMARKS, "lastfm"):
-        add(
-            data,
-            "ease",
-            "--preset=paper --backbone=ease" + " --ease_l2=50" * (data == "douban_book"),
-        )
-    for data in SAMPLES:
-        add(data, "tuned", "", SEEDS)
-    for name, flags in VARIANTS.items():
-        is_about_links = name in ("none", "no_links")
-        for data in (*BENCHMARKS, "lastfm") if is_about_links else ("yelp", "lastfm"):
-            add(data, f"tuned_{name}", f"--preset=tuned {flags}")
-    # Without the spectral term, the best popularity weight lies outside this dataset's list.
-    flags = "--preset=tuned --spectral_weight=0 --popularity_weight=0.1,0.125,0.15"
-    add("douban_book", "tuned_no_spectral", flags)
-    for share in FAKE_SHARES:
-        for data, denoisers in (("lastfm", "none gbsr evidence"), ("yelp", "none evidence")):
-            for denoiser in denoisers.split():
-                flags = f"--preset=tuned --denoiser={denoiser} --fake_links={share}"
-                add(data, f"fake_{share}_{denoiser}", flags)
-    return runs
+def is_due(name: str) -> bool:
+    result = records.load().get(name)
+    return result is None or records.is_from_uncommitted_code(result)
 
 
-def main(patterns: list[str]) -> None:
-    for name, flags in experiments().items():
-        result, folder = RESULTS / f"{name}.json", Path("runs", name)
-        if not result.exists() and any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
-            command = [sys.executable, "run.py", *flags, f"--run_dir={folder}"]
-            subprocess.run(command, check=True)
-            shutil.copy(folder / "metrics.json", result)
+def train(flags: Sequence[str], folder: Path) -> Result:
+    """Returns the run's metrics. Here `--max_minutes` is CPU time: waiting for a core is free."""
+    allowed, raised = parse(flags, Config, "").get("max_minutes"), list[str]()
+    while True:
+        command = [sys.executable, str(provenance.CHECKOUT / "run.py"), *flags, *raised]
+        subprocess.run([*command, f"--run_dir={folder}"], check=True)
+        metrics = RunFolder(folder).load_metrics()
+        assert metrics is not None
+        wall, cpu = (sum(r[k] for r in metrics["history"]) / 60 for k in ("seconds", "cpu_seconds"))
+        if allowed is None or metrics["stopped"] != "max_minutes" or cpu >= allowed:
+            return metrics
+        raised = [f"--max_minutes={math.ceil(wall + allowed - cpu)}"]
+
+
+def summary(metrics: Result) -> Result:
+    """Returns a run's metrics without what is bulky or unset."""
+    kept = {k: v for k, v in metrics.items() if k not in ("history", "test_by_activity")}
+    config = {name: value for name, value in metrics["config"].items() if value is not None}
+    return kept | {"config": config, "epochs": len(metrics["history"])}
+
+
+def curve(metrics: Result) -> Result:
+    history = metrics["history"]
+    columns = {key: [epoch[key] for epoch in history] for key in ("val_recall@20", "val_ndcg@20")}
+    return {"steps_per_epoch": history[0]["steps"], **columns}
+
+
+def run(name: str, flags: Sequence[str]) -> None:
+    # Other code or flags get another folder, so only the very same run is ever resumed.
+    folder = FOLDERS / f"{name}-{digest([provenance.code_digest(), flags])}"
+    metrics: Result = {}
+
+    def measure() -> Result:
+        metrics.update(train(flags, folder))
+        return summary(metrics)
+
+    try:
+        result = records.record(name, measure)
+    except records.CodeChangedError:
+        shutil.rmtree(folder)  # It may be the work of either version.
+        raise
+    if name in paper_runs.CURVES:
+        line = {"name": name, "recorded": result["recorded"], **curve(metrics)}
+        records.store([line], records.curves_file())
+
+
+def run_all(runs: Runs, redo: bool) -> list[str]:
+    """Returns the names of those that failed. One that another process is running is left to it."""
+    failed = []
+    FOLDERS.mkdir(parents=True, exist_ok=True)
+    for name, flags in runs.items():
+        try:
+            with filelock.FileLock(FOLDERS / f".{name}.lock", blocking=False):
+                if redo or is_due(name):
+                    run(name, flags)
+        except filelock.Timeout:
+            print(f"Another process is running {name}.", file=sys.stderr)
+        except subprocess.CalledProcessError:
+            failed.append(name)
+    return failed
+
+
+def merge(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"{path} is not a file of results.")
+    records.store(records.load(path).values())
+    records.store(records.load(records.curves_file(path)).values(), records.curves_file())
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*")
+    parser.add_argument("--redo", action="store_true", help="also replace results that exist")
+    parser.add_argument("--list", action="store_true", help="only print what would run")
+    parser.add_argument("--merge", type=Path, help="take the newer lines of another results file")
+    given = parser.parse_args(arguments)
+    try:
+        runs = matching(given.patterns)
+        if given.merge:
+            merge(given.merge)
+        elif not runs:
+            parser.error("name the experiments to run")
+        if given.list:
+            print(*(name for name in runs if given.redo or is_due(name)), sep="\n")
+        elif runs and (failed := run_all(runs, given.redo)):
+            sys.exit(f"Failed: {', '.join(failed)}. Repeat the command to retry.")
+    except UserError as error:
+        sys.exit(f"Error: {error}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or sys.exit(__doc__))
+    main()

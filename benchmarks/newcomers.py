@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 import gbsr_tf
-from benchmarks.experiments import RESULTS, sample_files
-from gbsr_tf.common.atomic import write_json
-from gbsr_tf.training.provenance import hardware
+from benchmarks.records import Result, record
+from benchmarks.sources import sample_files
 
 SYSTEMS: dict[str, dict] = {
     "popularity": {"backbone": "popularity"},
@@ -25,7 +24,7 @@ def _recall(found: Iterable[str], wanted: set[str]) -> float:
     return len(wanted.intersection(found)) / len(wanted)
 
 
-def main() -> None:
+def measure() -> Result:
     plays, links = (pd.read_csv(path, sep="\t", dtype=str) for path in sample_files("lastfm"))
     users = np.array(sorted(set(plays.userID)))
     removed = np.random.default_rng(0).choice(users, len(users) // 10, replace=False)
@@ -41,11 +40,8 @@ def main() -> None:
         recalls[name] = np.mean(
             [_recall(run.recommend(friends=f, k=20).item, artists[u]) for u, f in friends.items()]
         )
-    result = {"removed": len(removed), "with_friends": len(friends), "recall@20": recalls}
-    result |= {"commit": run.metrics["commit"], "hardware": hardware()}
-    write_json(RESULTS / "newcomers.json", result)
-    print(result)
+    return {"removed": len(removed), "with_friends": len(friends), "recall@20": recalls}
 
 
 if __name__ == "__main__":
-    main()
+    print(record("newcomers", measure))

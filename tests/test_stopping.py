@@ -1,8 +1,6 @@
-import json
-
 import pytest
 
-from benchmarks.experiments import RESULTS
+from benchmarks import records
 from gbsr_tf.settings.config import Config
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
 
@@ -90,18 +88,12 @@ def test_with_nothing_to_score_the_steps_are_fixed():
 
 @pytest.mark.parametrize("name", ["yelp_default_0", "douban_book_default_0", "yelp_paper_none_0"])
 def test_the_real_curves_are_followed_to_their_ends(name):
-    run = json.loads((RESULTS / f"{name}.json").read_text())
-    rule, history = StoppingRule(Config(**run["config"]), popularity_score=0.0), run["history"]
+    curve = records.load(records.curves_file())[name]
+    history = [
+        {"epoch": epoch, "steps": epoch * curve["steps_per_epoch"], "seconds": 0, "val_ndcg@20": y}
+        for epoch, y in enumerate(curve["val_ndcg@20"], 1)
+    ]
+    rule = StoppingRule(Config(), popularity_score=0.0)
     reasons = [rule.reason(history[:length]) for length in range(1, len(history) + 1)]
     assert reasons == [None] * (len(history) - 1) + ["converged"]
-
-
-def test_no_kept_result_ends_before_the_rule_would_end_it():
-    runs = {path.stem: json.loads(path.read_text()) for path in RESULTS.glob("*_?.json")}
-    trained = {name: run for name, run in runs.items() if run["history"]}
-    reasons = {
-        name: StoppingRule(Config(**run["config"]), popularity_score=0.0).reason(run["history"])
-        for name, run in trained.items()
-    }
-    assert reasons
-    assert reasons == {name: run["stopped"] for name, run in trained.items()}
+    assert best_epoch(history) == records.load()[name]["best_epoch"]

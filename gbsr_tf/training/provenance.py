@@ -1,6 +1,7 @@
 """How a result came about, for `metrics.json`. Files appear by their base names only."""
 
 import dataclasses
+import hashlib
 import importlib.metadata
 import os
 import platform
@@ -14,6 +15,11 @@ from gbsr_tf.settings.config import PATHS, Config
 from gbsr_tf.settings.fields import as_flag
 from gbsr_tf.settings.presets import resolve
 
+CHECKOUT = PACKAGE.parent
+# What can change a figure, as git's pathspecs. Docs, tests and recorded results cannot.
+PRODUCT = ("gbsr_tf", "flags", "run.py")
+CODE = (*PRODUCT, "benchmarks/*.py")
+
 
 def describe(config: Config) -> dict[str, Any]:
     settings = dataclasses.asdict(config)
@@ -21,7 +27,7 @@ def describe(config: Config) -> dict[str, Any]:
     return {
         "config": settings,
         "command": _command(settings),
-        "commit": _commit(),
+        "commit": commit(),
         "hardware": hardware(),
         "versions": {name: _version(name) for name in ("tensorflow", "keras", "numpy")},
     }
@@ -42,15 +48,35 @@ def _command(settings: dict[str, Any]) -> str:
     return shlex.join(["python", "run.py", *(as_flag(*item) for item in given.items())])
 
 
-def _commit() -> str | None:
-    if not (PACKAGE.parent / ".git").exists():
-        return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+def commit() -> str | None:
+    """Returns None outside a git checkout, and ends in -dirty if there is uncommitted code."""
+    head = _git("rev-parse", "--short=12", "HEAD").strip()
+    return head + "-dirty" * bool(uncommitted_code()) if head else None
+
+
+def uncommitted_code() -> list[str]:
+    changes = _git("status", "--porcelain", "--untracked-files=all", "--", *CODE)
+    return [line[3:] for line in changes.splitlines()]
+
+
+def code_digest() -> str:
+    """Changes with the product's files, whether or not they are committed."""
+    listed = _git("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *PRODUCT)
+    digest = hashlib.sha256()
+    for name in sorted(set(listed.split("\0"))):
+        if (CHECKOUT / name).is_file():
+            digest.update(name.encode() + (CHECKOUT / name).read_bytes())
+    return digest.hexdigest()[:10]
+
+
+def _git(*arguments: str) -> str:
+    if not (CHECKOUT / ".git").exists():
+        return ""
+    command = ["git", "--no-optional-locks", *arguments]
     try:
-        done = subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True)
+        return subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True).stdout
     except FileNotFoundError:
-        return None
-    return done.stdout.strip() or None
+        return ""
 
 
 def _version(distribution: str) -> str | None:

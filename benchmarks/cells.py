@@ -1,0 +1,43 @@
+"""What the modules of tables share: recorded runs, and their figures as text."""
+
+import fnmatch
+import statistics
+from collections.abc import Iterator
+
+from benchmarks.records import Result, is_from_uncommitted_code, load
+from gbsr_tf.training.stopping import was_cut_short
+
+NOT_RUN = "not run"
+PAIR = ("recall@20", "ndcg@20")
+
+# A table: its header, then its rows.
+Rows = Iterator[list[str]]
+
+
+def recorded(name: str, seeds: str = "?") -> list[Result]:
+    """Returns the results of the runs NAME_SEED. `seeds` is a pattern."""
+    results = load()
+    return [results[found] for found in sorted(fnmatch.filter(results, f"{name}_{seeds}"))]
+
+
+def mean(runs: list[Result], metric: str, part: str = "test") -> float:
+    return statistics.mean(run[part][metric] for run in runs)
+
+
+def figures(values: dict[str, float]) -> str:
+    return " / ".join(f"{values[metric]:.4f}" for metric in PAIR)
+
+
+def pair(runs: list[Result], part: str = "test") -> str:
+    """Returns the mean Recall@20 / NDCG@20, marked with any reason to doubt it."""
+    if not runs:
+        return NOT_RUN
+    marks = " (cut short)" * (part != "popularity" and any(map(was_cut_short, runs)))
+    marks += " (uncommitted code)" * any(map(is_from_uncommitted_code, runs))
+    return figures({metric: mean(runs, metric, part) for metric in PAIR}) + marks
+
+
+def spread(runs: list[Result]) -> str:
+    if len(runs) < 2:
+        return ""
+    return figures({m: statistics.stdev(run["test"][m] for run in runs) for m in PAIR})

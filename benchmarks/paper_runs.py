@@ -1,0 +1,64 @@
+"""The runs behind docs/reproduction.md and docs/baselines.md, the most telling first."""
+
+from benchmarks.sources import SEEDS, Runs, runs_on
+from gbsr_tf.settings.catalog import BENCHMARKS
+
+# The systems of the paper's Tables 2 and 4.
+SYSTEMS = {
+    "paper_lightgcn": "--backbone=lightgcn",
+    "paper_graphrec": "--backbone=graphrec --denoiser=none",
+    "paper_diffnetpp": "--backbone=diffnetpp --denoiser=none",
+    "paper_sociallgn": "--backbone=sociallgn --denoiser=none",
+    "paper_none": "--denoiser=none",
+    "paper_rule": "--denoiser=rule",
+    "paper_esrf": "--denoiser=esrf",
+    "paper_gdmsr": "--denoiser=gdmsr",
+    "default": "",
+    "paper_no_hsic": "--beta=0",
+}
+# Those with no settings of their own to search.
+SETTLED = ("default", "paper_none", "paper_no_hsic", "paper_lightgcn", "paper_rule", "paper_esrf")
+RELEASED = "--notrain_scorer --select_on=test"
+# The paper's Figure 3, under both protocols. The stopping rule's tests replay these too.
+CURVES = [
+    f"{data}_{system}_0"
+    for data in ("douban_book", "yelp")
+    for system in ("default", "paper_none", "released", "lightgcn_s")
+]
+
+
+def runs() -> Runs:
+    listed: Runs = {}
+
+    def add(data: str, system: str, flags: str, seeds: tuple[int, ...] = (0,)) -> None:
+        listed.update(runs_on(data, system, f"{flags} --max_minutes=90", seeds))
+
+    for data in BENCHMARKS:
+        add(data, "released", RELEASED)
+    # Whether Epinions' gap is GBSR's, the seed's or λ's.
+    add("epinions", "lightgcn_s", "--denoiser=none --select_on=test")
+    add("epinions", "released", RELEASED, SEEDS[1:])
+    add("epinions", "released_l2", f"{RELEASED} --l2=0.001")
+    for data in ("epinions", "douban_book"):
+        for system in SETTLED:
+            add(data, system, SYSTEMS[system])
+
+    add("yelp", "lightgcn_s", "--denoiser=none --select_on=test")
+    add("epinions", "four_layers", "--layers=4")
+    for system, flags in SYSTEMS.items():
+        add("yelp", system, flags)
+    # Two that fall short, with their authors' own λ and initial scale.
+    add("yelp", "paper_diffnetpp_l2", f"{SYSTEMS['paper_diffnetpp']} --l2=0.01")
+    add("yelp", "paper_sociallgn_scale", f"{SYSTEMS['paper_sociallgn']} --init_std=0.1")
+
+    # With the default patience, noise would decide where each of Last.fm's slow rises ends.
+    small = "--preset=paper --learning_rate=0.005 --patience=25"
+    for system, flags in SYSTEMS.items():
+        phases = "--phase_epochs=50" if system == "paper_esrf" else ""
+        add("lastfm", system, f"{small} {flags} {phases}", SEEDS)
+    for backbone in ("graphrec", "diffnetpp", "sociallgn"):
+        add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)
+    for data in (*BENCHMARKS, "lastfm"):
+        penalty = "--ease_l2=50" if data == "douban_book" else ""
+        add(data, "ease", f"--preset=paper --backbone=ease {penalty}")
+    return listed

@@ -1,0 +1,104 @@
+"""The tables that set our runs beside the paper's."""
+
+from benchmarks import paper_runs
+from benchmarks.cells import PAIR, Rows, figures, mean, pair, recorded, spread
+from benchmarks.sources import TITLES
+from gbsr_tf.cli.flags import parse
+from gbsr_tf.settings.catalog import BENCHMARKS
+from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.presets import resolve
+from gbsr_tf.training.published import paper_row
+
+PAPER_SYSTEMS = {
+    "paper_lightgcn": "LightGCN",
+    "paper_graphrec": "GraphRec",
+    "paper_diffnetpp": "DiffNet++",
+    "paper_diffnetpp_l2": "DiffNet++, `--l2=0.01`",
+    "paper_sociallgn": "SocialLGN",
+    "paper_sociallgn_scale": "SocialLGN, `--init_std=0.1`",
+    "paper_none": "LightGCN-S",
+    "paper_rule": "Rule-based",
+    "paper_esrf": "ESRF",
+    "paper_gdmsr": "GDMSR",
+    "default": "GBSR",
+    "paper_no_hsic": "GBSR without HSIC",
+    "paper_graphrec_gbsr": "GraphRec + GBSR",
+    "paper_diffnetpp_gbsr": "DiffNet++ + GBSR",
+    "paper_sociallgn_gbsr": "SocialLGN + GBSR",
+}
+OTHER_SYSTEMS = {"ease": "EASE", "tuned": "`tuned`"}
+
+
+def published(data: str, system: str) -> dict[str, float]:
+    """Returns the paper's figures for one of the systems in `paper_runs`."""
+    flags = paper_runs.runs().get(f"{data}_{system}_0") or paper_runs.SYSTEMS[system].split()
+    row = paper_row(vars(resolve(**parse(flags, Config, "") | {"dataset": data})))
+    assert row is not None
+    return row[1]
+
+
+def _beside_the_paper(data: str, system: str) -> list[str]:
+    """Returns our mean over seeds, the paper's figures, their ratio, and each seed's best epoch."""
+    runs, paper = recorded(f"{data}_{system}"), published(data, system)
+    shares = " / ".join(f"{mean(runs, metric) / paper[metric]:.1%}" for metric in PAIR if runs)
+    epochs = ", ".join(f"{run['best_epoch']} of {run['epochs']}" for run in runs)
+    return [pair(runs), figures(paper), shares, epochs]
+
+
+def headline() -> Rows:
+    yield ["Recall@20 / NDCG@20", *(TITLES[data] for data in BENCHMARKS)]
+    yield [
+        "The paper's GBSR, as published",
+        *(figures(published(d, "default")) for d in BENCHMARKS),
+    ]
+    protocols = {"released": "the authors' protocol", "default": "our defaults"}
+    for name, protocol in protocols.items():
+        cells = (pair(recorded(f"{data}_{name}", "0")) for data in BENCHMARKS)
+        yield [f"Run here, with {protocol}", *cells]
+
+
+def reproduction() -> Rows:
+    yield ["Data", "Run", "Epoch chosen on", "Ours", "Paper", "Share", "Best epoch of each seed"]
+    systems = {
+        "default": ("GBSR", "validation"),
+        "released": ("GBSR as released", "test"),
+        "released_l2": ("GBSR as released, `--l2=0.001`", "test"),
+        "lightgcn_s": ("LightGCN-S", "test"),
+        "four_layers": ("GBSR, `--layers=4`", "validation"),
+    }
+    for data in BENCHMARKS:
+        for system, labels in systems.items():
+            if f"{data}_{system}_0" in paper_runs.runs():
+                yield [TITLES[data], *labels, *_beside_the_paper(data, system)]
+
+
+def lastfm_baselines() -> Rows:
+    yield ["System", "Recall@20 / NDCG@20", "Standard deviation", "Seeds", "Best epochs"]
+    yield ["Popularity", pair(recorded("lastfm_tuned"), "popularity"), "", "", ""]
+    for name, system in (PAPER_SYSTEMS | OTHER_SYSTEMS).items():
+        if f"lastfm_{name}_0" in paper_runs.runs():
+            runs = recorded(f"lastfm_{name}")
+            epochs = ", ".join(str(run["best_epoch"]) for run in runs if run["epochs"])
+            yield [system, pair(runs), spread(runs), str(len(runs) or ""), epochs]
+
+
+def _baselines(data: str) -> Rows:
+    yield ["System", "Ours", "Paper", "Share", "Best epoch"]
+    yield ["Popularity", pair(recorded(f"{data}_default"), "popularity"), "", "", ""]
+    for system, label in PAPER_SYSTEMS.items():
+        if system in paper_runs.SYSTEMS or f"{data}_{system}_0" in paper_runs.runs():
+            yield [label, *_beside_the_paper(data, system)]
+    for system, label in OTHER_SYSTEMS.items():
+        yield [label, pair(recorded(f"{data}_{system}", "0")), "", "", ""]
+
+
+def douban_book_baselines() -> Rows:
+    return _baselines("douban_book")
+
+
+def yelp_baselines() -> Rows:
+    return _baselines("yelp")
+
+
+def epinions_baselines() -> Rows:
+    return _baselines("epinions")
