@@ -38,6 +38,7 @@ def served(tmp_path, monkeypatch):
         monkeypatch.setitem(benchmarks.SHA256, "yelp", sums)
         monkeypatch.setattr(benchmarks, "BASE_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr("time.sleep", lambda seconds: None)
         yield folder
         server.shutdown()
 
@@ -50,13 +51,25 @@ def test_files_are_downloaded_once(served, tmp_path):
     assert benchmarks.load_benchmark("yelp", tmp_path / "data").digest() == first.digest()
 
 
+def test_a_download_is_retried_and_others_can_read_it(served, tmp_path, monkeypatch):
+    away = served.rename(served.with_name("away"))
+    monkeypatch.setattr("time.sleep", lambda seconds: away.rename(served))
+    folder = tmp_path / "data" / "yelp"
+    folder.mkdir(parents=True)
+    folder.chmod(0o755)
+    benchmarks.load_benchmark("yelp", folder.parent)
+    assert [path.stat().st_mode & 0o777 for path in folder.iterdir()] == [0o644] * 3
+
+
 def test_a_download_on_a_terminal_shows_a_bar(served, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     benchmarks.load_benchmark("yelp", tmp_path / "data")
     assert "100%" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("corrupt", "wrong checksum"), ("missing", "HTTP")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("corrupt", "wrong checksum"), ("missing", "HTTP 404")]
+)
 def test_a_failed_download_keeps_nothing_and_says_what_to_put_where(served, gbsr, fault, cause):
     file = served / "traindata.npy"
     file.unlink() if fault == "missing" else file.write_bytes(b"<html>")

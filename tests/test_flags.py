@@ -5,8 +5,15 @@ import pytest
 from support import ROOT, run_process
 
 from gbsr_tf.cli.flags import parse
+from gbsr_tf.common.errors import UserError
+from gbsr_tf.settings import presets
 from gbsr_tf.settings.config import Config
-from gbsr_tf.settings.presets import differences_from_paper, read_flagfile, resolve
+from gbsr_tf.settings.presets import (
+    beside_the_paper,
+    differences_from_paper,
+    read_flagfile,
+    resolve,
+)
 from gbsr_tf.training.provenance import describe
 
 
@@ -57,6 +64,37 @@ def test_the_papers_flags_on_own_files_either_run_its_method_or_say_that_they_do
 def test_the_recorded_command_gives_the_same_settings(arguments):
     config = config_of(*arguments.split())
     assert config_of(*describe(config)["command"].split()[2:]) == config
+
+
+@pytest.mark.parametrize("preset", ["paper", "tuned"])
+@pytest.mark.parametrize(
+    ("backbone", "name", "value"),
+    [("graphrec", "l2", 0.01), ("sociallgn", "learning_rate", 0.005), ("diffnetpp", "layers", 2)],
+)
+def test_a_backbones_needs_beat_a_preset_and_yield_to_the_user(preset, backbone, name, value):
+    given = {"dataset": "yelp", "preset": preset, "backbone": backbone}
+    assert getattr(resolve(**given), name) == value
+    assert getattr(resolve(**given, **{name: 1}), name) == 1
+
+
+def test_a_run_says_whose_hsic_it_follows():
+    def said(*flags):
+        return beside_the_paper(config_of("--dataset=yelp", *flags)).partition(": ")[2]
+
+    assert said().startswith("HSIC, which follows the authors' code")
+    assert said("--dim=8").startswith("--dim=8, and HSIC, which")
+    assert said("--hsic=paper").startswith("nothing. HSIC is as printed")
+    assert said("--denoiser=none") == "--denoiser=none"
+
+
+def test_a_preset_file_takes_switches_and_names_a_wrong_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(presets, "FLAGS", tmp_path)
+    Path("paper.flags").write_text("# Mine.\n\n --notrain_scorer \n--directed\n--dim=8\n")
+    assert read_flagfile("paper") == {"train_scorer": False, "directed": True, "dim": 8}
+    for line in ("--betta=2", "--beta", "--nobeta"):
+        Path("paper.flags").write_text(line)
+        with pytest.raises(UserError, match=f"paper.flags: '{line}'"):
+            resolve()
 
 
 def test_a_backbone_without_links_has_no_denoiser():

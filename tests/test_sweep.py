@@ -1,6 +1,7 @@
 import csv
 import html.parser
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-import distributed
+import filelock
 import numpy as np
 import pytest
 from scipy import stats
@@ -129,27 +130,46 @@ def test_a_killed_sweep_leaves_no_trial_running():
     assert not list(Path("s").glob("*/metrics.json"))
 
 
-def test_a_cluster_loses_nothing_with_a_worker_killed_mid_trial(demo_run, gbsr):
-    env = user_environment(PYTHONPATH=str(ROOT))
+@pytest.fixture
+def cluster():
+    distributed = pytest.importorskip("distributed", reason="needs the `dask` extra")
     local = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(**local) as cluster:
-        worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-        worker += ["--no-nanny", "--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
-        sweep = [*RUN_PY, "sweep", "--run_dir=s", f"--scheduler={cluster.scheduler_address}"]
-        sweep += ["--system=gbsr:", "--system=popular: backbone=popularity"]
-        processes = [subprocess.Popen(command, env=env) for command in (worker, sweep)]
-        try:
-            while not (saved := list(Path("s").glob("*/checkpoint.npz"))):
-                assert all(process.poll() is None for process in processes)
-                time.sleep(0.02)
-            processes.append(subprocess.Popen(worker, env=env))
-            processes[0].kill()
-            before = RunFolder(saved[0].parent).load_checkpoint().history
-            assert processes[1].wait(timeout=300) == 0
-        finally:
-            for process in processes:
-                process.kill()
-                process.wait()
+    with distributed.LocalCluster(**local, threads_per_worker=1, memory_limit=0) as started:
+        yield started
+
+
+def test_ctrl_c_ends_the_trials_on_a_cluster_and_frees_their_folders(cluster):
+    cluster.scale(1)  # Under a nanny, as `dask worker` runs it.
+    command = [*RUN_PY, "sweep", "--run_dir=s", f"--scheduler={cluster.scheduler_address}"]
+    with subprocess.Popen([*command, "--patience=1000"]) as sweep:
+        while not (begun := list(Path("s").glob("*/run.json"))):
+            assert sweep.poll() is None
+            time.sleep(0.02)
+        sweep.send_signal(signal.SIGINT)
+    assert sweep.returncode == 130
+    with filelock.FileLock(begun[0].with_name(".gbsr.lock"), timeout=60):
+        assert not begun[0].with_name("metrics.json").exists()
+
+
+def test_a_cluster_loses_nothing_with_a_worker_killed_mid_trial(cluster, demo_run):
+    env = user_environment(PYTHONPATH=str(ROOT))
+    worker = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+    worker += ["--no-nanny", "--nthreads=1", "--host=127.0.0.1", "--no-dashboard"]
+    sweep = [*RUN_PY, "sweep", "--run_dir=s", f"--scheduler={cluster.scheduler_address}"]
+    sweep += ["--system=gbsr:", "--system=popular: backbone=popularity"]
+    processes = [subprocess.Popen(command, env=env) for command in (worker, sweep)]
+    try:
+        while not (saved := list(Path("s").glob("*/checkpoint.npz"))):
+            assert all(process.poll() is None for process in processes)
+            time.sleep(0.02)
+        processes.append(subprocess.Popen(worker, env=env))
+        processes[0].kill()
+        before = RunFolder(saved[0].parent).load_checkpoint().history
+        assert processes[1].wait(timeout=300) == 0
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
     history = metrics_of(saved[0].parent)["history"]
     assert history[: len(before)] == before != history
     assert numbers_of(saved[0].parent) == numbers_of(demo_run.path)

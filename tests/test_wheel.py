@@ -5,10 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support import ROOT, metrics_of, user_environment
 
 
 def test_the_installed_command_has_its_flagfiles_and_kernels(tmp_path):
+    pytest.importorskip("setuptools", minversion="77", reason="needs the `dev` extra")
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in ("gbsr_tf", "flags"):
         shutil.copytree(ROOT / folder, source / folder)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gbsr_tf.cli.flags import parse
-from gbsr_tf.common.errors import UserError
 from gbsr_tf.experiments import comparison
 from gbsr_tf.experiments.plan import plan_trials
 from gbsr_tf.experiments.sweep import SweepOptions, run_sweep
@@ -60,10 +59,7 @@ def sweep(arguments: Sequence[str]) -> int:
 
 def report(arguments: Sequence[str]) -> None:
     options = _ReportOptions(**parse(arguments, _ReportOptions, REPORT_USAGE))
-    try:
-        from gbsr_tf.experiments.report import write_report
-    except ModuleNotFoundError as error:
-        raise UserError(
-            "`report` needs matplotlib: install this package's `report` extra."
-        ) from error
+    # Only now, since matplotlib is slow to import.
+    from gbsr_tf.experiments.report import write_report
+
     print(*write_report(options.run_dir, Path(options.out).expanduser(), options.user), sep="\n")

@@ -71,12 +71,13 @@ def _fetch(path: Path, sha256: str) -> None:
     log.info("Downloading %s to %s", path.name, path.parent)
     pooch.get_logger().setLevel(logging.WARNING)
     downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)
+    store = pooch.create(path.parent, source, registry={path.name: sha256}, retry_if_failed=2)
     try:
-        pooch.retrieve(
-            f"{source}/{path.name}", sha256, path.name, path.parent, downloader=downloader
-        )
+        store.fetch(path.name, downloader=downloader)
     except (OSError, ValueError) as error:
-        if isinstance(error, OSError):
+        if (response := getattr(error, "response", None)) is not None:
+            cause = f"HTTP {response.status_code} {response.reason}"
+        elif isinstance(error, OSError):
             cause = error.strerror or type(error).__name__
         else:
             cause = "what arrived has the wrong checksum"
@@ -84,6 +85,8 @@ def _fetch(path: Path, sha256: str) -> None:
             f"Could not download {path.name} ({cause}). Put {', '.join(FILES)} from {source}/ "
             f"into {path.parent}, or name a folder that holds {path.parent.name}/ with --data_dir."
         ) from error
+    # It arrived as a private temporary file. Whoever may read the folder may read it.
+    path.chmod(path.parent.stat().st_mode & 0o644)
 
 
 class _AllowListUnpickler(pickle.Unpickler):

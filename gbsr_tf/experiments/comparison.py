@@ -1,13 +1,12 @@
 """The table of a sweep: means over seeds, the winners on validation, and a paired test."""
 
 import dataclasses
-import math
 import re
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from scipy import special
+from scipy import stats
 
 from gbsr_tf.experiments.plan import describe
 from gbsr_tf.ranking.evaluation import SELECTION_METRIC
@@ -64,15 +63,14 @@ def winners(rows: Sequence[Row]) -> dict[str, Row]:
 
 def paired_p_value(row: Row, baseline: Row) -> float | None:
     """A two-sided t-test of test NDCG@20, paired by seed. It needs two seeds that differ."""
-    gaps = [
-        run["test"][SELECTION_METRIC] - baseline.runs[seed]["test"][SELECTION_METRIC]
+    pairs = [
+        (run["test"][SELECTION_METRIC], baseline.runs[seed]["test"][SELECTION_METRIC])
         for seed, run in row.runs.items()
         if run["test"] and seed in baseline.runs and baseline.runs[seed]["test"]
     ]
-    if len(set(gaps)) < 2:
+    if len({ours - theirs for ours, theirs in pairs}) < 2:
         return None
-    t = statistics.mean(gaps) / statistics.stdev(gaps) * math.sqrt(len(gaps))
-    return float(2 * special.stdtr(len(gaps) - 1, -abs(t)))
+    return float(stats.ttest_rel(*zip(*pairs, strict=True)).pvalue)
 
 
 def records(rows: Sequence[Row], metrics: Sequence[str], baseline: str | None) -> list[dict]:

@@ -6,7 +6,8 @@ import logging
 import multiprocessing
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -32,30 +33,48 @@ def run_locally(configs: Sequence[Config], jobs: int) -> Outcomes:
             os.environ.setdefault(variable, str(max(1, (os.cpu_count() or 1) // jobs)))
     level = logging.INFO if jobs == 1 else logging.WARNING
 
-    def in_own_process(config: Config) -> dict[str, Any]:
-        # In a shared pool, one trial that ran out of memory would fail all the others.
-        context = multiprocessing.get_context("spawn")
-        with futures.ProcessPoolExecutor(1, context, _end_with_parent) as process:
-            return process.submit(run_trial, config, level).result()
-
     threads = futures.ThreadPoolExecutor(jobs)
     try:
-        started = {threads.submit(in_own_process, config): config for config in configs}
+        started = {threads.submit(_in_own_process, config, level): config for config in configs}
         for done in futures.as_completed(started):
             yield started[done], done.exception() or done.result()
     finally:
         threads.shutdown(cancel_futures=True)
 
 
-def _end_with_parent() -> None:
-    """A trial that outlived a killed sweep would keep its folder locked."""
+def _in_own_process(
+    config: Config, log_level: int, is_wanted: Callable[[], bool] = lambda: True
+) -> dict[str, Any]:
+    """In a shared process, a trial could not be stopped, and one out of memory would end all."""
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    with held, futures.ProcessPoolExecutor(1, context, _end_with, (lifeline,)) as process:
+        trial = process.submit(run_trial, config, log_level)
+        while futures.wait([trial], timeout=0.1).not_done:
+            if not is_wanted():
+                held.close()
+        return trial.result()
+
+
+def _end_with(lifeline: Connection) -> None:
+    """Exits once the parent lets go or dies. A trial that ran on would keep its folder locked."""
 
     def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        lifeline.poll(None)
+        os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_worker(config: Config) -> dict[str, Any]:
+    """When its client goes, Dask marks a running task as cancelled, but cannot stop it."""
+    import distributed
+
+    worker = distributed.get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    # A nanny starts its worker as a daemon, which may have no children lest they outlive it.
+    multiprocessing.current_process().daemon = False
+    return _in_own_process(config, logging.INFO, lambda: task.state != "cancelled")
 
 
 def run_on_dask(configs: Sequence[Config], address: str) -> Outcomes:
@@ -72,7 +91,7 @@ def run_on_dask(configs: Sequence[Config], address: str) -> Outcomes:
         if not client.nthreads():
             logging.getLogger(__name__).warning("Waiting for a worker to join %s.", address)
         started = {
-            client.submit(run_trial, _with_absolute_paths(config), logging.INFO, pure=False): config
+            client.submit(_on_worker, _with_absolute_paths(config), pure=False): config
             for config in configs
         }
         for done in distributed.as_completed(started):

@@ -9,7 +9,7 @@ from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.folders import FLAGS
 from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS
 from gbsr_tf.settings.config import SOURCES, Config, Method
-from gbsr_tf.settings.fields import as_flag, parse_value
+from gbsr_tf.settings.fields import as_flag, parse_value, value_type
 from gbsr_tf.settings.inputs import InputOptions
 
 FIELDS = {field.name: field for field in dataclasses.fields(Config)}
@@ -45,11 +45,12 @@ def resolve(**given: Any) -> Config:
     names = {name: given.get(name) for name in ("dataset", "preset", "backbone") if name in given}
     chosen = Config(**names, denoiser="none")  # type: ignore[arg-type]
     settings: dict[str, Any] = {}
+    # A backbone's file comes last: it holds what that backbone needs under any recipe.
     for stem in (
         chosen.dataset,
-        chosen.backbone,
         chosen.preset,
         f"{chosen.dataset}_{chosen.preset}",
+        chosen.backbone,
     ):
         settings |= read_flagfile(stem)
     if not BACKBONES[chosen.backbone].reads_links:
@@ -67,17 +68,42 @@ def resolve(**given: Any) -> Config:
 
 
 def read_flagfile(stem: str | None) -> dict[str, Any]:
-    """Returns the `--name=value` lines of flags/<stem>.flags, if there is such a file."""
+    """Returns the settings in flags/<stem>.flags, if there is such a file."""
     path = FLAGS / f"{stem}.flags"
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    pairs = (line.removeprefix("--").split("=", 1) for line in lines if line.startswith("--"))
-    return {name: parse_value(FIELDS[name], text) for name, text in pairs}
+    lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
+    switches = {
+        as_flag(name, state): {name: state}
+        for name, field in FIELDS.items()
+        if value_type(field) is bool
+        for state in (True, False)
+    }
+    settings: dict[str, Any] = {}
+    for line in map(str.strip, lines):
+        name, _, text = line.removeprefix("--").partition("=")
+        if line in switches:
+            settings |= switches[line]
+        elif name in FIELDS and text:
+            settings[name] = parse_value(FIELDS[name], text)
+        elif line and not line.startswith(("#", "//")):
+            raise UserError(f"{path}: {line!r} is not a known --name=value, --name or --noname.")
+    return settings
+
+
+def beside_the_paper(config: Config) -> str:
+    """Says whose method a run follows. The paper and its authors' code differ in HSIC."""
+    differences = " ".join(differences_from_paper(config))
+    if config.uses_hsic and config.hsic == "released":
+        note = "HSIC, which follows the authors' code (--hsic=paper is Eq. 11 and 13 as printed)"
+        differences = f"{differences}, and {note}" if differences else note
+    elif config.uses_hsic:
+        differences = f"{differences or 'nothing'}. HSIC is as printed, not as in the authors' code"
+    return f"Differs from the paper in: {differences or 'nothing'}"
 
 
 def differences_from_paper(config: Config) -> list[str]:
-    """Returns, as flags, where the method differs from the paper's on this dataset."""
+    """Returns, as flags, how the method differs from the paper's on this dataset, HSIC aside."""
     paper = Config(**read_flagfile(config.dataset) if config.dataset in BENCHMARKS else {})
-    names = [field.name for field in dataclasses.fields(Method)]
+    names = [field.name for field in dataclasses.fields(Method) if field.name != "hsic"]
     return [
         as_flag(name, getattr(config, name))
         for name in names

@@ -25,7 +25,7 @@ from gbsr_tf.runs.folder import RUNS, RunFolder, run_name, source_digest
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings.catalog import BACKBONES
 from gbsr_tf.settings.config import Config
-from gbsr_tf.settings.presets import differences_from_paper
+from gbsr_tf.settings.presets import beside_the_paper
 from gbsr_tf.training import provenance, systems
 from gbsr_tf.training.links import prepare_links
 from gbsr_tf.training.stopping import StoppingRule
@@ -41,7 +41,7 @@ def run(
     path = config.run_dir or RUNS / run_name(config, dataset.name, data_hash, source_digest())
     folder = RunFolder(Path(path).expanduser())
     log.info("\n".join(data_report(dataset)))
-    log.info("Differs from the paper in: %s", " ".join(differences_from_paper(config)) or "nothing")
+    log.info(beside_the_paper(config))
     stages = plan_stages(dataset, config.select_on, config.split_seed)
     baseline = evaluate(popularity(stages.training.full_graph()), stages.training)
     rule = StoppingRule(config, baseline.get(SELECTION_METRIC))
