@@ -34,10 +34,10 @@ def step_cost(config: Config, pairs: Matrix, links: Matrix, repeats: int) -> Cos
     from gbsr_tf.model.graph import Graph
     from gbsr_tf.ops.tf_context import repeatable_graphs
 
-    model = GBSR(config, *pairs.shape)
-    model.compile(Graph(pairs, links))
+    model = GBSR(Graph(pairs, links), config)
+    model.compile()
     batches = TripleSampler(pairs, config.batch_size, config.seed).batches(1)
-    step = tf.function(model.train_step, input_signature=[tf.TensorSpec([3, None], tf.int32)])
+    step = tf.function(model.train_step, input_signature=[tf.TensorSpec([None, 3], tf.int32)])
     with repeatable_graphs():
         return _median_cost(lambda: step(next(batches)), repeats)
 

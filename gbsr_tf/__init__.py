@@ -3,6 +3,8 @@
 run = gbsr_tf.train(clicks, follows)
 run.recommend(["u1"], k=10)
 run.link_weights()
+
+model = gbsr_tf.GBSR(gbsr_tf.load(dataset="demo"))  # A Keras model.
 """
 
 import pkgutil
@@ -12,10 +14,12 @@ from gbsr_tf.common.errors import UserError
 
 if TYPE_CHECKING:
     from gbsr_tf.api.run import Run
-    from gbsr_tf.api.training import train
+    from gbsr_tf.api.training import hold_out, load, train
+    from gbsr_tf.model.gbsr import GBSR
 
-__all__ = ["Run", "UserError", "train"]
-_MODULES = {"Run": "api.run", "train": "api.training"}
+__all__ = ["GBSR", "Run", "UserError", "hold_out", "load", "train"]
+_MODULES = {"Run": "api.run", "GBSR": "model.gbsr"}
+_MODULES |= dict.fromkeys(("hold_out", "load", "train"), "api.training")
 
 
 def __getattr__(name: str) -> Any:

@@ -41,8 +41,7 @@ def scramble(layer):
 
 def encoded(backbone, kernels, pairs=R):
     """Returns the backbone, its users' and items' E⁰, and its output on `pairs` with the gates."""
-    model = GBSR(Config(backbone=backbone, dim=4, layers=2, kernels=kernels), USERS, ITEMS)
-    model.compile(Graph(sparse(R), sparse(S)))
+    model = GBSR(Graph(sparse(R), sparse(S)), backbone=backbone, dim=4, layers=2, kernels=kernels)
     scramble(model)
     e0, gates = model.embeddings.numpy(), tf.constant(GATES[S > 0], tf.float32)
     encode = model.backbone.encoder(tf.constant(e0), Graph(sparse(pairs), sparse(S)))
@@ -94,12 +93,12 @@ def test_graphrec(kernels, monkeypatch):
     "name", ["item_message", "user_message", "taste", "user_head", "item_head"]
 )
 def test_graphrec_cannot_escape_the_penalty_through_an_mlp(name):
-    model = GBSR(Config(backbone="graphrec", denoiser="none", dim=4, l2=0.1), USERS, ITEMS)
-    model.compile(Graph(sparse(R), sparse(S)), Recorder())
+    model = GBSR(Graph(sparse(R), sparse(S)), backbone="graphrec", denoiser="none", dim=4, l2=0.1)
+    model.compile(Recorder())
     model.set_weights([np.zeros_like(weight) for weight in model.get_weights()])
     last = getattr(model.backbone, name).matrices[-1]
     last.assign(np.eye(*last.shape) * 3 / graphrec.DENSE_PACE)
-    close(model.train_step(tf.constant([[1], [2], [3]]))["l2"], 0.1 * 4 * 3**2 / 2)
+    close(model.train_step(tf.constant([[1, 2, 3]]))["l2"], 0.1 * 4 * 3**2 / 2)
 
 
 def test_diffnetpp_on_a_graph_that_has_gained_pairs(kernels):
@@ -204,11 +203,6 @@ def test_gdmsr_learns_to_trust_links_within_a_taste_community():
     assert is_noise[found.weights == 0].mean() > 2 * is_noise.mean()
 
 
-def test_diffnetpp_refuses_a_keras_file_that_would_lose_weights():
-    with pytest.raises(UserError, match="run folder"):
-        GBSR(Config(backbone="diffnetpp"), USERS, ITEMS).save("model.keras")
-
-
 def test_gdmsr_prunes_more_of_those_with_more_friends():
     social = sparse(np.arange(100) < np.array([[9], [30], [100]]))
     confidence = -social.indices
@@ -233,8 +227,8 @@ def test_the_motif_graph(monkeypatch):
 def test_esrf_in_each_phase(phase, kernels, monkeypatch):
     monkeypatch.setattr(esrf, "WINDOW", 4)
     config = Config(denoiser="esrf", dim=4, layers=2, l2=0, phase_epochs=1, kernels=kernels)
-    model = esrf.ESRF(config, USERS, ITEMS)
-    model.compile(Graph(sparse(R), sparse(S)), Recorder())
+    model = esrf.ESRF(Graph(sparse(R), sparse(S)), config)
+    model.compile(Recorder())
     scramble(model)
     model.optimizer.iterations.assign(phase)
     weights = [weight.astype(float) for weight in model.get_weights()]
@@ -260,7 +254,7 @@ def test_esrf_in_each_phase(phase, kernels, monkeypatch):
         recommender = -np.log(expit(y - y_unseen)) - beta * np.log(expit(y - y_substitutes))
         return recommender.mean(), -beta * np.log(expit(y_substitutes - y)).mean()
 
-    loss = model.train_step(tf.constant([a, i, 0 * i], tf.int32))["loss"]
+    loss = model.train_step(tf.constant(np.stack([a, i, 0 * i], 1)))["loss"]
     close(loss, recommender_and_generator_loss(weights)[0])
     for which, variable in ((0, 0), (1, 1), (1, 2)):
         (expected,) = dense.finite_differences(

@@ -12,7 +12,9 @@ from gbsr_tf.ops import build
 
 COMPILER = """
 import os, pathlib, sys, time
-if "-dM" in sys.argv:
+if os.environ.get("REFUSES") in sys.argv:
+    sys.exit("error: unsupported")
+elif "-dM" in sys.argv:
     print(os.environ.get("FEATURES"))
 elif os.environ.get("BROKEN"):
     sys.exit("In file ops.cc:\\nops.cc:1: error: no such header\\n1 problem")
@@ -46,8 +48,22 @@ def test_the_cache_is_keyed_by_cpu_tensorflow_and_source(monkeypatch, tmp_path):
     paths.append(build.library_path())
     monkeypatch.setattr(build.tf, "__version__", "9.9")
     paths.append(build.library_path())
+    monkeypatch.setattr(build.tf.sysconfig, "get_compile_flags", lambda: ["-DOTHER_ABI"])
+    paths.append(build.library_path())
     monkeypatch.setattr(build, "SOURCE", tmp_path / "cxx.py")
-    assert len({*paths, build.library_path()}) == 4
+    assert len({*paths, build.library_path()}) == 5
+
+
+def test_a_truncated_library_is_built_again():
+    build.library_path().write_text("first half,")
+    assert build.library_path().read_text() == "first half,second half"
+
+
+@pytest.mark.parametrize("machine", ["arm64", "aarch64"])
+def test_an_arm_compiler_that_refuses_march_native_builds(machine, monkeypatch):
+    monkeypatch.setenv("REFUSES", "-march=native")
+    monkeypatch.setattr(build.platform, "machine", lambda: machine)
+    assert build.library_path().exists()
 
 
 def test_a_failed_build_gives_the_compilers_error(monkeypatch):
@@ -56,8 +72,11 @@ def test_a_failed_build_gives_the_compilers_error(monkeypatch):
         build.library_path()
 
 
-def test_with_a_gpu_the_plain_path_is_used(monkeypatch):
+def test_with_a_gpu_the_plain_path_is_used_quietly_without_tf32(monkeypatch, caplog):
     monkeypatch.setattr(ops.tf.config, "get_visible_devices", lambda kind: ["GPU:0"])
+    ops.tf.config.experimental.enable_tensor_float_32_execution(True)
     assert ops.choose_kernels("auto") is ops.reference
+    assert not ops.tf.config.experimental.tensor_float_32_execution_enabled()
+    assert not caplog.text
     with pytest.raises(UserError, match="GPU"):
         ops.choose_kernels("compiled")

@@ -14,7 +14,6 @@ from gbsr_tf.model.gbsr import GBSR
 from gbsr_tf.model.graph import Graph
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
-from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training import pipeline
 
@@ -78,7 +77,7 @@ def test_held_out_pairs_join_the_saved_graph_but_not_graphrecs(backbone, stage, 
     folder, _ = pipeline.run(config, dataset)
     stages = plan_stages(dataset, config.select_on, config.split_seed)
     assert stages.serving.graph.nnz > stages.training.graph.nnz
-    model = GBSR(config, *stages.training.graph.shape)
+    model = GBSR(Graph(stages.training.graph, dataset.social), config)
     model.set_weights(folder.load_checkpoint().best_weights)
     expected = model.final_vectors(Graph(getattr(stages, stage).graph, dataset.social))
     np.testing.assert_allclose(
@@ -89,8 +88,7 @@ def test_held_out_pairs_join_the_saved_graph_but_not_graphrecs(backbone, stage, 
 @pytest.mark.parametrize("backbone", SOCIAL)
 def test_gates_of_one_are_the_plain_backbone_and_others_are_not(backbone, kernels):
     graph = Graph(pair_matrix([0, 1, 1], [0, 0, 1], (3, 3)), pair_matrix([0, 1], [1, 0], (3, 3)))
-    model = GBSR(Config(backbone=backbone, init_std=1.0, dim=8, kernels=kernels), 3, 3)
-    model.compile(graph)
+    model = GBSR(graph, backbone=backbone, init_std=1.0, dim=8, kernels=kernels)
     e0 = tf.convert_to_tensor(model.embeddings)
     encode = model.backbone.encoder(e0, graph)
     plain, ones, halves = (encode(g, tf.range(6)) for g in (None, tf.ones(2), tf.ones(2) / 2))
@@ -103,8 +101,7 @@ def test_gates_of_one_are_the_plain_backbone_and_others_are_not(backbone, kernel
 def test_some_rows_and_their_gradients_are_those_of_all_rows(backbone, layers, kernels):
     rng = np.random.default_rng(layers)
     graph = Graph(*(pair_matrix(*rng.integers(5, size=(2, 12)), (6, 6)) for _ in range(2)))
-    model = GBSR(Config(backbone=backbone, layers=layers, init_std=1, dim=4, kernels=kernels), 6, 6)
-    model.compile(graph)
+    model = GBSR(graph, backbone=backbone, layers=layers, init_std=1, dim=4, kernels=kernels)
     gates = tf.Variable(rng.uniform(0.5, 1.5, graph.links.values.shape), dtype=tf.float32)
     inputs = [gates, model.embeddings.value, *(w.value for w in model.backbone.trainable_weights)]
 

@@ -214,3 +214,15 @@ def test_bad_shapes_and_indices_are_refused(name, change, message):
     op(**VALID[name])
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         op(**VALID[name] | change)
+
+
+def test_a_product_too_large_for_a_gpu_is_cut_by_columns(monkeypatch):
+    dense, x = np.triu(np.ones((3, 3), "f4")), np.arange(15, dtype="f4").reshape(3, 5)
+    widths, real = [], tf.sparse.sparse_dense_matmul
+    monkeypatch.setattr(reference, "MAX_PRODUCT_TERMS", 13)
+    monkeypatch.setattr(
+        tf.sparse, "sparse_dense_matmul", lambda a, b: widths.append(b.shape[1]) or real(a, b)
+    )
+    product = reference.propagate([SparseMatrix.from_scipy(Matrix(dense))], tf.constant(x))
+    assert np.array_equal(product, dense @ x)
+    assert widths == [2, 2, 1]

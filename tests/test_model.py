@@ -42,16 +42,16 @@ class Golden:
         self.weights = [e0, *(inputs[name] for name in SCORER)]
 
     def model(self, **settings):
-        model = GBSR(Config(**self.settings | settings), *self.shape)
+        model = GBSR(self.graph, Config(**self.settings | settings))
         model.set_weights(self.weights[: len(model.weights)])
         if model.gate is not None:
             model.gate.noise = lambda links, step: tf.constant(self.delta, tf.float32)
-        model.compile(self.graph, Recorder())
+        model.compile(Recorder())
         return model
 
     def step(self, **settings):
         model = self.model(**settings)
-        terms = model.train_step(tf.constant(self.batch, tf.int32))
+        terms = model.train_step(tf.constant(self.batch.T, tf.int32))
         return model, {name: float(value) for name, value in terms.items()}
 
     def stacked(self, users, items):
@@ -115,9 +115,9 @@ def test_every_gradient_matches_finite_differences_on_both_paths(golden, setting
 def test_fit_moves_the_scorer_only_if_it_is_trained(train_scorer):
     golden = Golden("a")
     model = golden.model(train_scorer=train_scorer)
-    model.compile(golden.graph)
+    model.compile()
     before = model.get_weights()
-    batches = tf.data.Dataset.from_tensors(golden.batch.astype(np.int32)).repeat(3)
+    batches = tf.data.Dataset.from_tensors(golden.batch.T.astype(np.int32)).repeat(3)
     history = model.fit(batches, epochs=2, shuffle=False, verbose=0).history
     moved = [(a != b).any() for a, b in zip(before, model.get_weights(), strict=True)]
     assert moved == [True] + [train_scorer] * 4
@@ -152,15 +152,16 @@ def test_scoring_uses_confidence_plus_epsilon_and_no_noise(golden, kernels):
 
 
 def test_a_follower_reads_from_the_followed_and_not_the_reverse(kernels):
-    model = GBSR(Config(denoiser="none", layers=1, dim=1, kernels=kernels), 2, 1)
-    model.set_weights([np.array([[1.0], [10.0], [0.0]])])
     graph = Graph(pair_matrix([], [], (2, 1)), pair_matrix([0], [1], (2, 2)))
+    model = GBSR(graph, denoiser="none", layers=1, dim=1, kernels=kernels)
+    model.set_weights([np.array([[1.0], [10.0], [0.0]])])
     close(model.final_vectors(graph).users, [[5.5], [5.0]])
 
 
 def test_gate_noise_depends_only_on_seed_and_step():
-    links = Golden("b").graph.links
-    first, again, other = (GBSR(Config(seed=seed), 14, 17).gate for seed in (1, 1, 2))
+    graph = Golden("b").graph
+    links = graph.links
+    first, again, other = (GBSR(graph, seed=seed).gate for seed in (1, 1, 2))
     assert np.array_equal(first.noise(links, 7), again.noise(links, 7))
     assert not np.array_equal(first.noise(links, 7), first.noise(links, 8))
     assert not np.array_equal(first.noise(links, 7), other.noise(links, 7))
@@ -186,15 +187,3 @@ def test_fused_adam_is_adam(decay):
             optimizer.apply([tf.constant(rng.normal(0, 1e-7, (3, 2)), tf.float32)], [variable])
         results.append(variable.numpy())
     np.testing.assert_allclose(*results, rtol=0, atol=1e-6)
-
-
-@pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
-def test_a_keras_file_keeps_settings_and_weights(tmp_path):
-    golden = Golden("b")
-    model = GBSR(Config(**golden.settings), *golden.shape)
-    model.set_weights(golden.weights)
-    model.compile(golden.graph)
-    model.save(tmp_path / "model.keras")
-    loaded = keras.saving.load_model(tmp_path / "model.keras")
-    assert loaded.config == model.config
-    close(loaded.final_vectors(golden.graph).users, model.final_vectors(golden.graph).users)

@@ -118,7 +118,7 @@ def test_each_epoch_trains_on_its_own_triples(gbsr, monkeypatch):
     drawn, real_epoch, real_step = {}, TripleSampler.epoch, GBSR.train_step
     monkeypatch.setattr(TripleSampler, "epoch", lambda s, n: drawn.setdefault(n, real_epoch(s, n)))
     monkeypatch.setattr(
-        GBSR, "train_step", lambda s, batch: real_step(s, batch) | {"last_negative": batch[2, -1]}
+        GBSR, "train_step", lambda s, batch: real_step(s, batch) | {"last_negative": batch[-1, 2]}
     )
     gbsr("--run_dir=r", "--epochs=3", "--denoiser=none")
     seen = [record["last_negative"] for record in metrics_of("r")["history"]]

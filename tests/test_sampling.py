@@ -25,7 +25,7 @@ def test_an_epoch_has_each_pair_once_with_an_unseen_negative(mask, batch_size):
     sampler = TripleSampler(Matrix(mask, dtype="f4"), batch_size, seed=0)
     stream = sampler.batches(first_epoch=3)
     for epoch in (3, 4):
-        triples = np.hstack(list(itertools.islice(stream, sampler.steps_per_epoch)))
+        triples = np.vstack(list(itertools.islice(stream, sampler.steps_per_epoch))).T
         assert np.array_equal(triples, sampler.epoch(epoch))
         assert sorted(triples[:2].T.tolist()) == expected
         assert triples[2].min() >= 0

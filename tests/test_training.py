@@ -17,6 +17,7 @@ from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training import progress
+from gbsr_tf.training.board import Board
 from gbsr_tf.training.summary import summarise
 
 
@@ -57,6 +58,19 @@ def test_tensorboard_has_losses_metrics_confidence_and_hparams(demo_run):
     assert buckets[:, 2].sum() == make_demo().social.nnz
     (content,) = events.PluginTagToContent("hparams").values()
     assert parse_session_start_info_plugin_data(content).hparams["beta"].number_value == 2
+    for group in ("test", "validation"):
+        (result,) = events.Tensors(f"result/{group}/ndcg@20")
+        expected = metrics_of(demo_run.path)[group]["ndcg@20"]
+        assert make_ndarray(result.tensor_proto) == pytest.approx(expected)
+
+
+def test_two_runs_of_one_name_are_two_trials_in_hparams():
+    trials = set()
+    for folder in ("a/run/tensorboard", "b/run/tensorboard"):
+        Board(Path(folder), Config()).close()
+        (content,) = EventAccumulator(folder).Reload().PluginTagToContent("hparams").values()
+        trials.add(parse_session_start_info_plugin_data(content).group_name)
+    assert len(trials) == 2
 
 
 @pytest.mark.parametrize("preset", ["paper", "tuned"])

@@ -28,8 +28,14 @@ def test_tuned_is_the_default_only_for_own_files():
 
 def test_link_weights_enter_before_normalising(kernels):
     social, pairs = np.array([[0, 0.25], [0.5, 0]], "f4"), pair_matrix([0, 1, 1], [0, 0, 1], (2, 2))
-    model = GBSR(Config(denoiser="evidence", readout="neighbours", dim=3, kernels=kernels), 2, 2)
-    vectors = model.final_vectors(Graph(pairs, Matrix(social)))
+    model = GBSR(
+        Graph(pairs, Matrix(social)),
+        denoiser="evidence",
+        readout="neighbours",
+        dim=3,
+        kernels=kernels,
+    )
+    vectors = model.final_vectors()
     expected = dense.propagate(model.config, model.get_weights()[0], pairs.toarray(), social, 1)
     np.testing.assert_allclose(np.vstack([vectors.users, vectors.items]), expected, atol=1e-7)
 

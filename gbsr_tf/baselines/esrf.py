@@ -7,6 +7,7 @@ users, and the motif graph is cut to those; one Adam serves all three phases.
 
 import enum
 import functools
+from typing import Any
 
 import keras
 import numpy as np
@@ -14,10 +15,13 @@ import tensorflow as tf
 
 from gbsr_tf.baselines.motifs import motif_graph
 from gbsr_tf.common.sparse import row_counts
+from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.model import losses
+from gbsr_tf.model.batch import Batch
 from gbsr_tf.model.gbsr import GBSR
 from gbsr_tf.model.graph import Graph
+from gbsr_tf.model.graph_model import Terms
 from gbsr_tf.model.initializers import seeds_from
 from gbsr_tf.ops import SparseMatrix
 from gbsr_tf.settings.config import Config
@@ -37,17 +41,17 @@ class ESRF(GBSR):
     Scoring uses no substitutes, so everything but the step is LightGCN-S's.
     """
 
-    def __init__(self, config: Config, users: int, items: int) -> None:
-        super().__init__(config, users, items)
+    def __init__(
+        self, data: Dataset | Graph, config: Config | None = None, **settings: Any
+    ) -> None:
+        super().__init__(data, config, **{"denoiser": "esrf"} | settings)
+        config, users = self.config, self.users
         seeds, init = seeds_from(config.seed, 1), keras.initializers
         small = init.TruncatedNormal(stddev=0.005 / GENERATOR_PACE, seed=next(seeds))
         glorot = init.VarianceScaling(GENERATOR_PACE**-2, "fan_avg", "uniform", next(seeds))
         self.profiles = self.add_weight((users, config.dim), small, name="profiles")
         self.selectors = self.add_weight((users, SUBSTITUTES), glorot, name="selectors")
-
-    def compile(self, graph: Graph, optimizer: keras.Optimizer | None = None) -> None:
-        super().compile(graph, optimizer)
-        links, pairs, _ = graph.matrices
+        links, pairs, _ = self.training_graph.matrices
         motifs = motif_graph(pairs, links, CANDIDATES)
         self.motifs = SparseMatrix.from_scipy(motifs)
         candidates = np.zeros((self.users, CANDIDATES), np.int32)
@@ -84,48 +88,44 @@ class ESRF(GBSR):
         draws = tf.nn.softmax(tf.where(is_real[:, None], logits, -1e9))
         return tf.where(is_real, tf.reduce_mean(draws, 1), 0.0)
 
-    def train_step(self, batch: tf.Tensor) -> dict[str, tf.Tensor]:
+    def train_step(self, triples: tf.Tensor) -> Terms:
+        batch = self.batch_of(triples)
         # Each phase has a branch of its own, so that it pays only for the terms that it uses.
         branches = [functools.partial(self._terms_and_gradients, batch, phase) for phase in Phase]
         phase = tf.cast(self.optimizer.iterations // self.phase_steps, tf.int32)
         terms, gradients = tf.switch_case(phase, branches)
-        self.optimizer.apply(gradients, [self.embeddings, self.profiles, self.selectors])
-        return {mean.name: mean(terms[mean.name]) for mean in self.means}
+        self.descend(gradients)
+        return self.means.update(terms)
 
-    def _terms_and_gradients(
-        self, batch: tf.Tensor, phase: Phase
-    ) -> tuple[dict[str, tf.Tensor], list[tf.Tensor]]:
-        """Returns the recommender's loss, and gradients for E⁰, the profiles and the selectors."""
-        generator = [self.profiles, self.selectors]
-        nodes = tf.concat([batch[0], batch[1] + self.users, batch[2] + self.users], 0)
-
+    def _terms_and_gradients(self, batch: Batch, phase: Phase) -> tuple[Terms, list[tf.Tensor]]:
+        """Returns the recommender's loss, and a gradient for each trainable variable."""
+        nodes = tf.concat(batch.ranked, 0)
         with tf.GradientTape(persistent=True) as tape:
-            e0 = tf.convert_to_tensor(self.embeddings)
-            if phase is Phase.ALONE:
-                vectors = self.backbone.encoder(e0, self.training_graph)(None, nodes)
-            else:
+            # Later phases replace these vectors, and then run this only for a backbone's losses.
+            views = self(batch, training=True)
+            if phase is not Phase.ALONE:
                 window, noise = self.draw(self.optimizer.iterations)
                 shares = self.propose(window, noise)
                 others = tf.reshape(tf.gather(self.candidates, window), [-1])
                 rows = tf.concat([nodes, others], 0) if phase is Phase.ADVERSARIAL else nodes
-                vectors = self._encode(e0, window, shares, rows)
+                vectors = self._encode(views.initial, window, shares, rows)
                 vectors, theirs = tf.split(vectors, [tf.size(nodes), -1])
-            u, v_i, v_j = tf.split(vectors, 3)
-            terms = {"ranking": losses.bpr(u, v_i, v_j)}
-            if self.config.l2:
-                terms["l2"] = self.config.l2 * losses.l2(e0, nodes, tf.size(batch[0]))
-            terms["loss"] = sum(terms.values())
+                views = views._replace(denoised=Batch(tuple(tf.split(vectors, 3)), ()))
+            terms = self.with_total(self.objective(batch, views))
+            generator_loss = tf.zeros([])
             if phase is Phase.ADVERSARIAL:
-                stand_ins = _at(batch[0], window, _mix(shares, theirs))
+                u, v_i, _ = views.denoised.ranked
+                stand_ins = _at(batch.ranked[0], window, _mix(shares, theirs))
                 margins = tf.reduce_sum((u - stand_ins) * v_i, 1)
                 terms["loss"] += ADVERSARIAL_WEIGHT * tf.reduce_mean(tf.nn.softplus(-margins))
                 generator_loss = ADVERSARIAL_WEIGHT * tf.reduce_mean(tf.nn.softplus(margins))
+                generator_loss += terms.get("added", 0.0)
 
-        gradients = tape.gradient(terms["loss"], [self.embeddings])
-        if phase is Phase.ADVERSARIAL:
-            gradients += tape.gradient(generator_loss, generator)
-        else:
-            gradients += map(tf.zeros_like, generator)
+        # Keras lists a model's own weights first, and then those of its layers.
+        e0, profiles, selectors, *rest = self.trainable_variables
+        slopes = functools.partial(tape.gradient, unconnected_gradients="zero")
+        first, *last = slopes(terms["loss"], [e0, *rest])
+        gradients = [first, *slopes(generator_loss, [profiles, selectors]), *last]
         return terms, [tf.convert_to_tensor(gradient) for gradient in gradients]
 
     def _encode(

@@ -7,6 +7,7 @@ import json
 import numpy as np
 
 from gbsr_tf.common.sparse import Matrix
+from gbsr_tf.data.sampling import TripleSampler
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,12 @@ class Dataset:
     events: Events | None = None
     link_times: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+
+    def triples(self, seed: int = 0) -> np.ndarray:
+        """Returns one shuffled epoch, int32 [n, 3]: user, positive, and a uniform negative."""
+        users, items = self.train.shape
+        pairs = self.train[: users - self.test_only_users, : items - self.test_only_items]
+        return np.ascontiguousarray(TripleSampler(pairs, 1, seed).epoch(1).T)
 
     def digest(self) -> str:
         """Returns a hash of the contents, the same however the files were named or saved."""

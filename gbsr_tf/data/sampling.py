@@ -44,8 +44,8 @@ class TripleSampler:
         return triples[:, rng.permutation(pairs.nnz)]
 
     def batches(self, first_epoch: int) -> Iterator[np.ndarray]:
-        """Yields the [3, batch] batches of all epochs from `first_epoch` on."""
+        """Yields the [batch, 3] batches of all epochs from `first_epoch` on."""
         for number in itertools.count(first_epoch):
-            triples = self.epoch(number)
-            for start in range(0, triples.shape[1], self._batch_size):
-                yield triples[:, start : start + self._batch_size]
+            triples = self.epoch(number).T
+            for start in range(0, len(triples), self._batch_size):
+                yield triples[start : start + self._batch_size]

@@ -1,134 +1,127 @@
-"""The model and its training step."""
+"""The model and its training step. Line numbers are those of the paper's Algorithm 1."""
 
-import dataclasses
 import pkgutil
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.model import losses
+from gbsr_tf.model.batch import PAIRS, TRIPLES, Batch, Views, rows_of
 from gbsr_tf.model.graph import Graph
-from gbsr_tf.ops import choose_kernels
-from gbsr_tf.ops.optimizer import FusedAdam
+from gbsr_tf.model.graph_model import GraphModel, Terms
 from gbsr_tf.ranking.top_k import Vectors
-from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
+from gbsr_tf.settings.catalog import BACKBONES, DENOISERS, LOSSES
 from gbsr_tf.settings.config import Config
 
 
 @keras.saving.register_keras_serializable("gbsr_tf")
-class GBSR(keras.Model):
-    """Holds E⁰, [users + items, dim], the backbone and, with `--denoiser=gbsr`, the edge scorer.
+class GBSR(GraphModel):
+    """Holds E⁰, [users + items, dim], the backbone and, with `denoiser="gbsr"`, the edge scorer.
 
-    `compile` it with a graph, then `fit` it on [3, m] batches of (user, positive, negative).
+        model = GBSR(data, beta=2.0, sigma2=0.25)
+        model.compile()
+        model.fit(data, epochs=100)
+        model.predict(pairs)
+
+    Args:
+        data: What `gbsr_tf.load` returns, or a `Graph`, which is used as it is.
+        config: The settings to start from. By default the paper's.
+        **settings: Any flag of the method, such as `layers=2` or `backbone="sociallgn"`.
     """
 
-    def __init__(self, config: Config, users: int, items: int) -> None:
-        super().__init__(name="gbsr")
-        self.config, self.users, self.items = config, users, items
-        self.kernels = choose_kernels(config.kernels)
+    def __init__(
+        self, data: Dataset | Graph, config: Config | None = None, **settings: Any
+    ) -> None:
+        super().__init__(data, config, **settings)
+        config, nodes = self.config, self.users + self.items
         normal = keras.initializers.RandomNormal(stddev=config.init_std, seed=config.seed)
-        self.embeddings = self.add_weight((users + items, config.dim), normal, name="embeddings")
+        self.embeddings = self.add_weight((nodes, config.dim), normal, name="embeddings")
         backbone, gate = BACKBONES[config.backbone].target, DENOISERS[config.denoiser].gate
         self.backbone = pkgutil.resolve_name(backbone)(config, self.kernels)
+        self.backbone.bind(self.training_graph)
         self.gate = pkgutil.resolve_name(gate)(config, self.kernels) if gate else None
-        terms = ["loss", "ranking", *["l2"] * (config.l2 > 0), *["hsic"] * config.uses_hsic]
-        self.means = [keras.metrics.Mean(name=term) for term in terms]
-        self.built = True
 
-    def compile(self, graph: Graph, optimizer: keras.Optimizer | None = None) -> None:
-        """Sets the graph to train on. The optimizer defaults to the paper's Adam."""
-        self.training_graph, config = graph, self.config
-        self.backbone.bind(graph)
-        # Gradients start near 1e-7, so Keras's default epsilon would change the run.
-        optimizer = optimizer or FusedAdam(
-            config.learning_rate,
-            config.momentum,
-            epsilon=1e-8,
-            weight_decay=config.weight_decay or None,
-        )
-        optimizer.build(self.trainable_variables)
-        super().compile(optimizer=optimizer, jit_compile=False)  # XLA has no sparse product.
-
-    def train_step(self, batch: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Algorithm 1, lines 5 to 11."""
-        config, graph = self.config, self.training_graph
-        users, positives, negatives = batch[0], batch[1] + self.users, batch[2] + self.users
-        ranked = [users, positives, negatives] if config.loss == "bpr" else [users, positives]
-        m, nodes = tf.size(users), tf.concat(ranked, 0)
-        sides = self._hsic_sides(users, positives)
-        sizes = [tf.size(side) for side in sides]
-
+    def train_step(self, triples: tf.Tensor) -> Terms:
+        """Lines 5 to 11, on [m, 3] triples."""
+        batch = self.batch_of(triples)
         with tf.GradientTape() as tape:
-            e0 = tf.convert_to_tensor(self.embeddings)
-            encode = self.backbone.encoder(e0, graph)
-            # Lines 5 and 6: the denoised graph S′.
-            gates = None
-            if self.gate is not None:
-                gates = self.gate.sample(e0, graph.links, self.optimizer.iterations)
-            # Lines 7 and 9: E′ on S′, and the recommendation loss.
-            denoised = encode(gates, tf.concat([nodes, *sides], 0))
-            vectors, *denoised_sides = tf.split(denoised, [tf.size(nodes), *sizes])
-            terms = {"ranking": self._ranking_loss(*tf.split(vectors, len(ranked)))}
-            if config.l2:
-                terms["l2"] = config.l2 * (
-                    losses.l2(e0, nodes, m) + self.backbone.squared_norm() / 2
-                )
-            # Lines 8 and 10: E on S, and the bottleneck between E and E′.
-            if sides:
-                original = encode(None, tf.concat(sides, 0))
-                scale = m if config.hsic == "released" else None
-                terms["hsic"] = config.beta * sum(
-                    losses.hsic(x, y, config.sigma2, self.kernels, scale)
-                    for x, y in zip(tf.split(original, sizes), denoised_sides, strict=True)
-                )
-            terms["loss"] = sum(terms.values())
+            views = self(batch, training=True)
+            terms = self.with_total(self.objective(batch, views))
+        self.descend(tape.gradient(terms["loss"], self.trainable_variables))
+        return self.means.update(terms)
 
-        # Line 11.
-        self.optimizer.apply(tape.gradient(terms["loss"], self.trainable_variables))
-        return {mean.name: mean(terms[mean.name]) for mean in self.means}
-
-    def _ranking_loss(self, users: tf.Tensor, *items: tf.Tensor) -> tf.Tensor:
-        config = self.config
-        if config.loss == "bpr":
-            return losses.bpr(users, *items)
-        return losses.in_batch_softmax(
-            users, items[0], config.softmax_temperature, config.softmax_block, self.kernels
-        )
-
-    def _hsic_sides(self, users: tf.Tensor, positives: tf.Tensor) -> list[tf.Tensor]:
-        """Returns the distinct nodes of each HSIC term: users and, as released, items."""
-        if not self.config.uses_hsic:
-            return []
-        sides = [users, positives] if self.config.hsic == "released" else [users]
-        return [tf.unique(side).y for side in sides]
-
-    @property
-    def metrics(self) -> list[keras.metrics.Metric]:
-        """Leaves out the tracker that `compile` adds, which nothing here updates."""
-        return self.means
-
-    def final_vectors(self, graph: Graph) -> Vectors:
-        """Returns E′ on any graph of the same nodes."""
+    def propagate(self, batch: Batch, training: bool) -> Views:
+        """Lines 5 to 8: draws the gates, and propagates with and without them."""
         e0 = tf.convert_to_tensor(self.embeddings)
-        weights = None if self.gate is None else self.gate.weigh(e0, graph.links)[1]
-        nodes = self.backbone.encoder(e0, graph)(weights, tf.range(len(e0))).numpy()
-        return Vectors(nodes[: self.users], nodes[self.users :])
+        encode = self.backbone.encoder(e0, self.training_graph)
+        gates = self.gates(e0, self.training_graph, training)
+        denoised = rows_of(encode, gates, batch)
+        with keras.StatelessScope():  # What a backbone gives to `add_loss` counts once.
+            original = rows_of(encode, None, batch.distinct)
+        return Views(e0, denoised, original)
 
-    def link_weights(self, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each link's confidence and weight: the gate's, else the graph's own."""
+    def objective(self, batch: Batch, views: Views) -> Terms:
+        """Lines 9 and 10: the weighted terms of Eq. 21, by name. Training minimises their sum."""
+        config, m = self.config, tf.size(batch.ranked[0])
+        ranking_loss = pkgutil.resolve_name(LOSSES[config.loss].target)
+        terms = {"ranking": ranking_loss(views.denoised.ranked, config, self.kernels)}
+        if config.l2:
+            norm = losses.l2(views.initial, tf.concat(batch.ranked, 0), m)
+            terms["l2"] = config.l2 * (norm + self.backbone.squared_norm() / 2)
+        if config.uses_hsic:
+            scale = m if config.hsic == "released" else None
+            terms["hsic"] = config.beta * sum(
+                losses.hsic(original, denoised, config.sigma2, self.kernels, scale)
+                for original, denoised in zip(views.original, views.denoised.distinct, strict=True)
+            )
+        return terms
+
+    def gates(self, e0: tf.Tensor, graph: Graph, training: bool = False) -> tf.Tensor | None:
+        """Returns ρ, [links], or None without a gate. Only training draws noise."""
         if self.gate is None:
-            return graph.links.values.numpy(), graph.links.values.numpy()
-        confidence, weights = self.gate.weigh(tf.convert_to_tensor(self.embeddings), graph.links)
+            return None
+        if training:
+            return self.gate.sample(e0, graph.links, self.optimizer.iterations)
+        return self.gate.weigh(e0, graph.links)[1]
+
+    def batch_of(self, triples: tf.Tensor) -> Batch:
+        """HSIC compares the distinct users and, as released, the distinct positives."""
+        config = self.config
+        users, positives, negatives = self.nodes_of(triples, TRIPLES)
+        sampled = [negatives] if LOSSES[config.loss].uses_negatives else []
+        sides = [users, positives] if config.hsic == "released" else [users]
+        distinct = [tf.unique(side).y for side in sides] if config.uses_hsic else []
+        return Batch((users, positives, *sampled), tuple(distinct))
+
+    def call(self, inputs: tf.Tensor | Batch, training: bool = False) -> tf.Tensor | Views:
+        """Scores [n, 2] pairs of user and item, as [n].
+
+        A step propagates its `Batch` through here too, since Keras keeps layers' losses and hands
+        down `training` within one call.
+        """
+        if isinstance(inputs, Batch):
+            return self.propagate(inputs, training)
+        vectors = self._final_rows(self.training_graph, self.nodes_of(inputs, PAIRS))
+        if LOSSES[self.config.loss].is_cosine:
+            vectors = [losses.unit_rows(side) for side in vectors]
+        return tf.reduce_sum(vectors[0] * vectors[1], axis=1)
+
+    def final_vectors(self, graph: Graph | None = None) -> Vectors:
+        """Returns E′ on the training graph, or on any other of the same nodes."""
+        nodes = self._final_rows(graph or self.training_graph, tf.range(self.users + self.items))
+        return Vectors(*np.split(nodes.numpy(), [self.users]))
+
+    def link_weights(self, graph: Graph | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each link's confidence and weight: the gate's, else the graph's own."""
+        links = (graph or self.training_graph).links
+        if self.gate is None:
+            return links.values.numpy(), links.values.numpy()
+        confidence, weights = self.gate.weigh(tf.convert_to_tensor(self.embeddings), links)
         return confidence.numpy(), weights.numpy()
 
-    def get_config(self) -> dict[str, Any]:
-        return {"config": dataclasses.asdict(self.config), "users": self.users, "items": self.items}
-
-    @classmethod
-    def from_config(cls, saved: dict[str, Any]) -> Self:
-        return cls(Config(**saved["config"]), saved["users"], saved["items"])
-
-    def get_compile_config(self) -> None:
-        """A saved model loads uncompiled, since the graph is not part of it."""
+    def _final_rows(self, graph: Graph, groups: Any) -> Any:
+        e0 = tf.convert_to_tensor(self.embeddings)
+        return rows_of(self.backbone.encoder(e0, graph), self.gates(e0, graph), groups)

@@ -1,7 +1,9 @@
-"""The graph that a model propagates over. It is an argument of the model, never a weight."""
+"""The graph that a model propagates over. It is never a weight, so a model can score on others."""
 
+import base64
 import functools
-from typing import NamedTuple
+import io
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +32,17 @@ class Graph:
         self.users, self.items = interactions.shape
         self.matrices = links, interactions, interactions.T.tocsr()
         self.links = SparseMatrix.from_scipy(links)
+
+    def as_text(self) -> list[str]:
+        """Returns R and S as base64 of SciPy's files, for a Keras config."""
+        files = io.BytesIO(), io.BytesIO()
+        sparse.save_npz(files[0], self.matrices[1])
+        sparse.save_npz(files[1], self.matrices[0])
+        return [base64.b64encode(file.getvalue()).decode() for file in files]
+
+    @classmethod
+    def from_text(cls, texts: list[str]) -> Self:
+        return cls(*(sparse.load_npz(io.BytesIO(base64.b64decode(text))) for text in texts))
 
     @functools.cached_property
     def adjacency(self) -> tuple[SparseMatrix, SparseMatrix]:

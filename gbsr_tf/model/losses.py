@@ -1,8 +1,20 @@
 """The terms of the objective (Eq. 21). m is the length of the batch."""
 
+from collections.abc import Sequence
+
 import tensorflow as tf
 
 from gbsr_tf.ops import Kernels
+from gbsr_tf.settings.config import Config
+
+
+def bpr_term(ranked: Sequence[tf.Tensor], config: Config, kernels: Kernels) -> tf.Tensor:
+    return bpr(*ranked)
+
+
+def softmax_term(ranked: Sequence[tf.Tensor], config: Config, kernels: Kernels) -> tf.Tensor:
+    users, items = ranked
+    return in_batch_softmax(users, items, config.softmax_temperature, config.softmax_block, kernels)
 
 
 def bpr(users: tf.Tensor, positives: tf.Tensor, negatives: tf.Tensor) -> tf.Tensor:

@@ -9,17 +9,20 @@ from gbsr_tf.ops import compiled, reference
 from gbsr_tf.ops.build import BuildError
 from gbsr_tf.ops.interface import Kernels, SparseMatrix
 
-__all__ = ["Kernels", "SparseMatrix", "choose_kernels"]
+__all__ = ["Kernels", "SparseMatrix", "choose_kernels", "device_name"]
 
 log = logging.getLogger(__name__)
 
 
 def choose_kernels(choice: str) -> Kernels:
     """Resolves `--kernels`."""
-    if choice == "tf":
+    has_gpu = bool(tf.config.get_visible_devices("GPU"))
+    if has_gpu:  # TF32 keeps 10 bits of each factor, and HSIC's three terms nearly cancel.
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+    if choice == "tf" or (has_gpu and choice == "auto"):
         return reference
     try:
-        if tf.config.get_visible_devices("GPU"):
+        if has_gpu:
             raise BuildError("a GPU is in use; CUDA_VISIBLE_DEVICES=-1 hides it")
         compiled.library()
     except BuildError as error:
@@ -28,3 +31,11 @@ def choose_kernels(choice: str) -> Kernels:
         log.warning("Using --kernels=tf, which on a CPU is much slower: %s.", error)
         return reference
     return compiled
+
+
+def device_name() -> str:
+    """Returns "CPU", or the name of the GPU that steps run on."""
+    gpus = tf.config.get_visible_devices("GPU")
+    if not gpus:
+        return "CPU"
+    return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")

@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 
+@keras.saving.register_keras_serializable("gbsr_tf")
 class FusedAdam(keras.optimizers.Adam):
     """Keras's Adam on TensorFlow's fused op, without the table-sized temporaries."""
 

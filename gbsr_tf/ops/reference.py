@@ -7,6 +7,7 @@ import tensorflow as tf
 from gbsr_tf.ops.interface import SparseMatrix
 
 NAME = "tf"
+MAX_PRODUCT_TERMS = 2**31 - 1  # Entries × columns that a sparse product takes on a GPU.
 
 
 def propagate(
@@ -18,7 +19,7 @@ def propagate(
     matrices = [_sparse_tensor(part) for part in parts]
     layers = [x]
     for _ in mix[1:]:
-        layers.append(tf.add_n([tf.sparse.sparse_dense_matmul(a, layers[-1]) for a in matrices]))
+        layers.append(tf.add_n([_product(a, layers[-1]) for a in matrices]))
     total = tf.add_n([weight * layer for weight, layer in zip(mix, layers, strict=True) if weight])
     return total if rows is None else tf.gather(total, rows)
 
@@ -47,6 +48,14 @@ def kernel_dependence(x: tf.Tensor, y: tf.Tensor, sigma2: float, weights: tf.Ten
 
 def log_partition(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.reduce_logsumexp(tf.matmul(x, y, transpose_b=True), axis=2))
+
+
+def _product(matrix: tf.SparseTensor, x: tf.Tensor) -> tf.Tensor:
+    step = max(MAX_PRODUCT_TERMS // max(matrix.indices.shape[0], 1), 1)
+    if (x.shape[1] or 0) <= step:
+        return tf.sparse.sparse_dense_matmul(matrix, x)
+    blocks = (x[:, start : start + step] for start in range(0, x.shape[1], step))
+    return tf.concat([tf.sparse.sparse_dense_matmul(matrix, block) for block in blocks], 1)
 
 
 def _sparse_tensor(matrix: SparseMatrix) -> tf.SparseTensor:

@@ -17,6 +17,7 @@ from gbsr_tf.data.stages import Stage
 from gbsr_tf.ranking.evaluation import SELECTION_METRIC, evaluate
 from gbsr_tf.ranking.spectral import spectral_vectors
 from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.settings.catalog import LOSSES
 from gbsr_tf.settings.config import Config
 
 MAX_CHOOSING_USERS = 20_000  # Enough to choose two numbers on.
@@ -46,7 +47,7 @@ class Blender:
 
     def vectors(self, blend: Blend) -> Vectors:
         users, items = self._learned.users, self._learned.items
-        is_cosine = self._config.loss == "softmax"
+        is_cosine = LOSSES[self._config.loss].is_cosine
         # Each part has user vectors, item vectors, and the length of the former if it is fixed.
         parts = [(unit_rows(users), unit_rows(items), 1.0) if is_cosine else (users, items, 0.0)]
         if blend.spectral:

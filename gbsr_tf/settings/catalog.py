@@ -1,4 +1,4 @@
-"""The backbones and denoisers by name. Each is imported only when a run uses it."""
+"""The backbones, denoisers and losses by name. Each is imported only when a run uses it."""
 
 from typing import NamedTuple
 
@@ -14,12 +14,38 @@ class BackboneEntry(NamedTuple):
 class DenoiserEntry(NamedTuple):
     """`gate` is a layer that works inside each step; `weigher` runs once, before training.
 
-    `model` is for a method with a `train_step` of its own.
+    `model` is for a method with a `train_step` of its own. With `phases`, it trains for that many
+    times `--phase_epochs`, and only the last phase's epochs can be chosen. `needs` are the
+    (setting, value) pairs that it works with alone.
     """
 
     gate: str | None = None
     weigher: str | None = None
     model: str = "gbsr_tf.model.gbsr:GBSR"
+    phases: int = 0
+    needs: tuple[tuple[str, str], ...] = ()
+
+
+class LossEntry(NamedTuple):
+    """A ranking loss, and how a run with it scores and stops.
+
+    Attributes:
+        target: A function (ranked, config, kernels) -> scalar. `ranked` has the [m, width] final
+            vectors of the users, their positives and, with `uses_negatives`, their negatives.
+        is_cosine: Whether the score is the vectors' cosine, and not their dot product.
+        least_travel: A run lasts at least this many steps, divided by the learning rate.
+        patience_epochs: The epochs without a gain that end a run.
+        patience_steps: The steps without a gain that must also have passed.
+        is_slow: Whether it starts on a plateau, and later gains less per epoch than scores vary.
+    """
+
+    target: str
+    uses_negatives: bool = True
+    is_cosine: bool = False
+    least_travel: float = 5
+    patience_epochs: int = 11
+    patience_steps: int = 300
+    is_slow: bool = True
 
 
 BACKBONES = {
@@ -38,9 +64,27 @@ DENOISERS = {
     "gbsr": DenoiserEntry(gate="gbsr_tf.model.edge_scorer:EdgeScorer"),
     "evidence": DenoiserEntry(weigher="gbsr_tf.links.evidence:weigh"),
     "rule": DenoiserEntry(weigher="gbsr_tf.links.rule:prune"),
-    "esrf": DenoiserEntry(model="gbsr_tf.baselines.esrf:ESRF"),
+    "esrf": DenoiserEntry(
+        model="gbsr_tf.baselines.esrf:ESRF",
+        phases=3,
+        needs=(("backbone", "lightgcn_s"), ("loss", "bpr"), ("readout", "mean")),
+    ),
     "gdmsr": DenoiserEntry(weigher="gbsr_tf.baselines.gdmsr:prune"),
     "none": DenoiserEntry(),
+}
+
+LOSSES = {
+    # BPR first ranks no better than popularity, for about 3 / learning rate steps.
+    "bpr": LossEntry("gbsr_tf.model.losses:bpr_term"),
+    "softmax": LossEntry(
+        "gbsr_tf.model.losses:softmax_term",
+        uses_negatives=False,
+        is_cosine=True,
+        least_travel=2,
+        patience_epochs=2,
+        patience_steps=80,
+        is_slow=False,
+    ),
 }
 
 BENCHMARKS = ("douban_book", "yelp", "epinions")

@@ -4,14 +4,15 @@ import dataclasses
 from typing import Any
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS
-from gbsr_tf.settings.fields import setting
+from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS, LOSSES
+from gbsr_tf.settings.fields import as_flag, setting
 from gbsr_tf.settings.inputs import InputOptions
 from gbsr_tf.settings.planting import PlantingOptions
 from gbsr_tf.settings.score import ScoreOptions
 
 SOURCES = ("interactions", "social", "valid", "test")
 PATHS = (*SOURCES, "run_dir", "data_dir")
+IN_MEMORY = "(in memory)"  # Stands for the path of a source that is no file.
 MAX_HSIC_BATCH = 16_384  # HSIC's memory is quadratic in the batch.
 
 
@@ -48,7 +49,7 @@ class Method(ScoreOptions):
     loss: str = setting(
         "bpr",
         "The paper's BPR on dot products, or a softmax on cosines over the batch's items.",
-        choices=("bpr", "softmax"),
+        choices=tuple(LOSSES),
     )
     softmax_temperature: float = setting(0.25, "Divides the softmax's cosines.", at_least=0.001)
     softmax_block: int = setting(
@@ -150,14 +151,10 @@ class Config(InputOptions, Method, PlantingOptions):
                 f"--backbone={self.backbone} reads no links, so --denoiser={self.denoiser} has "
                 "nothing to weigh. Use --denoiser=none."
             )
-        if self.denoiser == "esrf" and (self.backbone, self.loss, self.readout) != (
-            "lightgcn_s",
-            "bpr",
-            "mean",
-        ):
+        needs = DENOISERS[self.denoiser].needs
+        if unmet := [as_flag(name, value) for name, value in needs if getattr(self, name) != value]:
             raise UserError(
-                "--denoiser=esrf changes the layers and the loss of the paper's LightGCN-S, so it "
-                "needs --preset=paper and --backbone=lightgcn_s."
+                f"--denoiser={self.denoiser} needs {' '.join(unmet)}, as in --preset=paper."
             )
         if self.fake_links and not BACKBONES[self.backbone].reads_links:
             raise UserError(

@@ -8,13 +8,11 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.model.gbsr import GBSR
-from gbsr_tf.ops.tf_context import repeatable_graphs
 from gbsr_tf.ranking.blending import Blender, epoch_blend
 from gbsr_tf.ranking.evaluation import evaluate
 from gbsr_tf.runs.folder import Checkpoint, RunFolder
@@ -49,25 +47,15 @@ def fit(
         log.info("Resuming after epoch %d.", done)
         model.set_weights(checkpoint.weights)
         model.optimizer.set_weights(checkpoint.optimizer)
-    # One endless stream: Keras would open spare iterators on a dataset that ends with each epoch.
-    batches = tf.data.Dataset.from_generator(
-        lambda: sampler.batches(done + 1), output_signature=tf.TensorSpec([3, None], tf.int32)
-    )
-    # The autotuner's thread sleeps ever longer, and at its end `fit` would wait for it to wake.
-    options = tf.data.Options()
-    options.autotune.enabled = False
     with (
-        repeatable_graphs(),
         contextlib.closing(Board(folder.tensorboard, config)) as board,
         contextlib.closing(Progress(sampler.steps_per_epoch, config.select_on)) as progress,
     ):
         model.fit(
-            batches.with_options(options),
+            model.training_graph,
             initial_epoch=done,
             epochs=config.epochs,
-            steps_per_epoch=sampler.steps_per_epoch,
             callbacks=[_Supervisor(stage, rule, folder, checkpoint, board, progress), *callbacks],
-            shuffle=False,
             verbose=0,
         )
 
@@ -98,16 +86,17 @@ class _Supervisor(keras.callbacks.Callback):
         self._progress.end_step(batch + 1, logs["loss"])
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        model, state, graph = self.model, self._checkpoint, self.model.training_graph
+        model, state = self.model, self._checkpoint
         record = {"epoch": epoch + 1, "steps": int(model.optimizer.iterations), **logs}
         record["train_seconds"] = time.perf_counter() - self._start
         state.weights = model.get_weights()
         self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
         if self._rule.is_scored(epoch + 1):
-            scorer = Blender(model.config, model.final_vectors(graph), self._stage)
+            scorer = Blender(model.config, model.final_vectors(), self._stage)
             scores = evaluate(scorer.vectors(epoch_blend(model.config)), self._stage)
-            record |= {f"val_{name}": score for name, score in scores.items()}
-        self._board.write_epoch(record, model.link_weights(graph)[0])
+            logs |= {f"val_{name}": score for name, score in scores.items()}  # For later callbacks.
+            record |= logs
+        self._board.write_epoch(epoch + 1, logs, model.link_weights()[0])
         # A checkpoint cannot hold the time that it takes to write, so the next epoch counts it.
         saving_start = time.perf_counter()
         record["seconds"] = saving_start - self._start + self._unbilled_seconds
@@ -119,7 +108,7 @@ class _Supervisor(keras.callbacks.Callback):
             state.best_weights = state.weights
         self._folder.save_checkpoint(state)
         self._unbilled_seconds = time.perf_counter() - saving_start
-        model.stop_training = self._rule.reason(state.history) is not None
+        model.stop_training |= self._rule.reason(state.history) is not None
         self._progress.end_epoch(state.history, model.stop_training)
 
     def _require_finite(self, is_finite: bool) -> None:

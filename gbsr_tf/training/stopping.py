@@ -6,11 +6,10 @@ from typing import Any
 
 from gbsr_tf.ranking.evaluation import SELECTION_METRIC
 from gbsr_tf.runs.folder import History
+from gbsr_tf.settings.catalog import DENOISERS, LOSSES
 from gbsr_tf.settings.config import Config
 
 SCORE = f"val_{SELECTION_METRIC}"
-# For each loss, the epochs and the steps without a gain that end a run.
-PATIENCE = {"bpr": (11, 300), "softmax": (2, 80)}
 AUTHORS_FIRST_STOP = 50
 
 
@@ -20,7 +19,7 @@ def best_epoch(history: History) -> int:
 
 
 def patient_epochs(config: Config) -> int:
-    return config.patience or PATIENCE[config.loss][0]
+    return config.patience or LOSSES[config.loss].patience_epochs
 
 
 def was_cut_short(metrics: dict[str, Any]) -> bool:
@@ -36,23 +35,20 @@ class StoppingRule:
 
     @property
     def least_steps(self) -> float:
-        """BPR first ranks no better than popularity, for about 3 / learning rate steps.
-
-        The softmax has no such plateau. This is also the length of a run with nothing to score.
-        """
-        return (5 if self.config.loss == "bpr" else 2) / self.config.learning_rate
+        """Enough to leave any plateau. This is also the length of a run with nothing to score."""
+        return LOSSES[self.config.loss].least_travel / self.config.learning_rate
 
     def is_scored(self, epoch: int) -> bool:
-        """ESRF has three phases of fixed length, and only the last one's epochs can be chosen."""
-        is_early = self.config.denoiser == "esrf" and epoch <= 2 * self.config.phase_epochs
-        return self.popularity_score is not None and not is_early
+        """Of a method with phases, only the last one's epochs can be chosen."""
+        early = (DENOISERS[self.config.denoiser].phases - 1) * self.config.phase_epochs
+        return self.popularity_score is not None and epoch > early
 
     def reason(self, history: History) -> str | None:
         """Returns why the run is over after the last epoch of `history`, or None."""
         if not history:
             return None
-        if self.config.denoiser == "esrf":
-            if len(history) >= 3 * self.config.phase_epochs:
+        if phases := DENOISERS[self.config.denoiser].phases:
+            if len(history) >= phases * self.config.phase_epochs:
                 return "fixed_steps"
         elif self.popularity_score is None:
             if history[-1]["steps"] >= self.least_steps:
@@ -67,7 +63,7 @@ class StoppingRule:
         return None
 
     def _converged(self, history: History, popularity_score: float) -> bool:
-        if self.config.loss == "bpr":
+        if LOSSES[self.config.loss].is_slow:
             # The first epoch can score well above the plateau that follows it. A run that is
             # climbing back must not be measured against that.
             history = [r for r in history if r["steps"] >= self.least_steps] or history
@@ -75,7 +71,7 @@ class StoppingRule:
         best, last = max(history, key=lambda record: record[SCORE]), history[-1]
         # A run that is still at popularity's level may be on a longer plateau than usual.
         grace = 3 if best[SCORE] < 1.2 * popularity_score else 1
-        epochs, steps = patient_epochs(self.config), PATIENCE[self.config.loss][1]
+        epochs, steps = patient_epochs(self.config), LOSSES[self.config.loss].patience_steps
         return (
             last["steps"] >= grace * self.least_steps
             and last["epoch"] - best["epoch"] >= grace * epochs
@@ -85,12 +81,12 @@ class StoppingRule:
         )
 
     def _is_still_rising(self, history: History) -> bool:
-        """BPR can gain so slowly that one lucky epoch stays ahead of many. Means see past it.
+        """With a slow loss, one lucky epoch can stay ahead of many. Means see past it.
 
         A given `--patience` and the authors' rule are followed to the letter.
         """
         config, span = self.config, patient_epochs(self.config)
-        if config.loss != "bpr" or config.patience or config.select_on == "test":
+        if not LOSSES[config.loss].is_slow or config.patience or config.select_on == "test":
             return False
         scores = [record[SCORE] for record in history]
         return statistics.mean(scores[-span:]) > statistics.mean(scores[-2 * span : -span])

@@ -59,22 +59,21 @@ def train(
 
     # Importing TensorFlow takes seconds, which mistakes and finished runs should not wait for.
     from gbsr_tf.model.graph import Graph
+    from gbsr_tf.ops import device_name
     from gbsr_tf.training.fitting import fit
 
-    social = links.weighted()
-    model = pkgutil.resolve_name(DENOISERS[config.denoiser].model)(config, *training.graph.shape)
-    model.compile(Graph(training.graph, social))
+    graph = Graph(training.graph, links.weighted())
+    model = pkgutil.resolve_name(DENOISERS[config.denoiser].model)(graph, config=config)
+    model.compile()
     if rule.reason(checkpoint.history) is None:
         fit(model, training, rule, folder, checkpoint, callbacks)
     model.set_weights(checkpoint.best_weights)
     if model.gate is not None:
-        found = LinkWeights(*model.link_weights(model.training_graph))
+        found = LinkWeights(*model.link_weights())
         links = dataclasses.replace(links, found=found)
 
     def scorer(stage: Stage) -> Blender:
-        grows = stage is not training and model.backbone.takes_new_pairs
-        graph = Graph(stage.graph, social) if grows else model.training_graph
-        return Blender(config, model.final_vectors(graph), stage)
+        return Blender(config, model.final_vectors(model.graph_with(stage.graph)), stage)
 
     log.info("Scoring the best epoch.")
     blend, validation = scorer(training).choose_blend()
@@ -82,8 +81,9 @@ def train(
         "validation": validation,
         "blend": blend._asdict(),
         "kernels": model.kernels.NAME,
+        "device": device_name(),
         "best_epoch": best_epoch(checkpoint.history),
-        "stopped": rule.reason(checkpoint.history),
+        "stopped": rule.reason(checkpoint.history) or "callback",
         "history": checkpoint.history,
     }
     return System(lambda stage: scorer(stage).vectors(blend), links, facts)

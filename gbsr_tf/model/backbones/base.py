@@ -19,7 +19,8 @@ OfNodes = Callable[[tf.Tensor], tf.Tensor]
 class Backbone(keras.layers.Layer):
     """Turns E⁰, [users + items, dim], into final vectors.
 
-    A subclass overrides `all_nodes` or, to be faster, `encoder`.
+    A subclass overrides `all_nodes` or, to be faster, `encoder`. What it gives to `add_loss`
+    there, and its layers' regularizers, join the objective once a step.
     """
 
     # Whether pairs that were held out of training join the graph afterwards.

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.sparse import Matrix, entry_rows
 from gbsr_tf.model.backbones.attention import Attention
 from gbsr_tf.model.backbones.base import Backbone, Encoder, by_side
@@ -73,12 +72,6 @@ class DiffNetPP(Backbone):
     def bind(self, graph: Graph) -> None:
         seeds = seeds_from(self.config.seed, 2)
         self.logits = [[_EdgeLogits(m, seeds) for m in graph.matrices] for _ in self.importances]
-
-    def save_own_variables(self, store: dict) -> None:
-        raise UserError(
-            "DiffNet++ has weights for the training graph's edges, which a Keras file would lose. "
-            "Its run folder keeps them."
-        )
 
     def encoder(self, e0: tf.Tensor, graph: Graph) -> Encoder:
         attentions = [
