@@ -122,7 +122,7 @@ class ESRF(GBSR):
                 generator_loss += terms.get("added", 0.0)
 
         # Keras lists a model's own weights first, and then those of its layers.
-        e0, profiles, selectors, *rest = self.trainable_variables
+        e0, profiles, selectors, *rest = (each.value for each in self.trainable_variables)
         slopes = functools.partial(tape.gradient, unconnected_gradients="zero")
         first, *last = slopes(terms["loss"], [e0, *rest])
         gradients = [first, *slopes(generator_loss, [profiles, selectors]), *last]

@@ -48,6 +48,8 @@ def rows_of(encode: Callable, gates: tf.Tensor | None, groups: Any) -> Any:
 def checked_nodes(ids: Any, columns: Sequence[str], users: int, items: int) -> list[tf.Tensor]:
     """Returns each column of `ids` as node numbers. The first has users, and the others items."""
     layout = f"one integer array of shape [n, {len(columns)}], with rows ({', '.join(columns)})"
+    if isinstance(ids, tuple) and all(each is None for each in ids[1:]):
+        ids = ids[0]  # Keras's (x, y, sample_weight), as `train_on_batch` passes it.
     if not tf.is_tensor(ids):
         raise UserError(f"Give {layout}, without labels or weights, not a {type(ids).__name__}.")
     if not ids.dtype.is_integer or not ids.shape.is_compatible_with([None, len(columns)]):

@@ -15,7 +15,7 @@ from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
-from gbsr_tf.model.batch import PAIRS, TRIPLES, checked_nodes
+from gbsr_tf.model.batch import PAIRS, TRIPLES, Batch, checked_nodes
 from gbsr_tf.model.graph import Graph
 from gbsr_tf.model.setup import graph_of, model_config, scored_stage
 from gbsr_tf.ops import choose_kernels
@@ -155,7 +155,8 @@ class GraphModel(keras.Model):
         return Graph(pairs, links) if is_new else self.training_graph
 
     def test_step(self, triples: tf.Tensor) -> Terms:
-        return self.means.update(self._terms_without_noise(triples), tf.shape(triples)[0])
+        batch = self.batch_of(triples)
+        return self.means.update(self._terms_without_noise(batch), tf.size(batch.ranked[0]))
 
     def with_total(self, terms: Terms) -> Terms:
         """Adds `added`, for any regularizers and `add_loss`, and the sum of it all, `loss`."""
@@ -192,14 +193,13 @@ class GraphModel(keras.Model):
     def compile_from_config(self, saved: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(saved))
 
-    def _terms_without_noise(self, triples: tf.Tensor) -> Terms:
-        batch = self.batch_of(triples)
+    def _terms_without_noise(self, batch: Batch) -> Terms:
         return self.with_total(self.objective(batch, self(batch, training=False)))
 
     def _build_layers(self) -> None:
         """Stock layers make their weights when first called, and those must exist by now."""
         if not all(layer.built for layer in self._flatten_layers()):
-            self._terms_without_noise(tf.zeros([1, 3], tf.int32))
+            self._terms_without_noise(self.batch_of(tf.zeros([1, 3], tf.int32)))
 
     def _checked_array(self, ids: Any, columns: Sequence[str]) -> np.ndarray:
         """Finds a mistake before any step, and not in the batch that holds it."""

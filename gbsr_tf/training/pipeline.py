@@ -78,6 +78,10 @@ def run(
             "cpu_seconds": time.process_time() - cpu_start + sum(r["cpu_seconds"] for r in resumed),
             **system.facts,
         }
+        if metrics["history"]:  # Only then is there a board, and TensorFlow imported.
+            from gbsr_tf.training.board import write_result
+
+            write_result(folder.tensorboard, config, metrics)
         folder.save_metrics(metrics)
     return folder, metrics
 
