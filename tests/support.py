@@ -1,6 +1,8 @@
 """Helpers that several test files share."""
 
+import contextlib
 import csv
+import errno
 import io
 import json
 import os
@@ -9,8 +11,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+RELEASED = ROOT / "tests" / "released"
 RUN_PY = [sys.executable, str(ROOT / "run.py")]
 
 
@@ -60,3 +64,46 @@ def own_files(clicks, follows):
 
 def named_pairs(matrix, row_ids, column_ids):
     return [(row_ids[a], column_ids[b]) for a, b in zip(*matrix.nonzero(), strict=True)]
+
+
+def contents(root):
+    return {str(path): path.read_bytes() for path in Path(root).rglob("*") if path.is_file()}
+
+
+@contextlib.contextmanager
+def read_only(folder):
+    """As a read-only mount would, which unlike permissions also binds the superuser."""
+    root = Path(folder).resolve()
+
+    def guarded(real, writes):
+        def call(path, *arguments, **options):
+            is_inside = not isinstance(path, int) and Path(path).resolve().is_relative_to(root)
+            if is_inside and writes(*arguments, **options):
+                raise OSError(errno.EROFS, "Read-only file system", str(path))
+            return real(path, *arguments, **options)
+
+        return call
+
+    changing = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "open", guarded(os.open, lambda flags, *_, **__: flags & changing))
+        patch.setattr(io, "open", guarded(io.open, lambda mode="r", *_, **__: mode[0] != "r"))
+        for name in ("utime", "replace", "unlink"):
+            patch.setattr(os, name, guarded(getattr(os, name), lambda *_, **__: True))
+        yield
+
+
+def interrupt_at_step(step, patch):
+    """Makes Ctrl-C come at one removal or renaming of a visible file, counted from 0."""
+    steps = iter(range(10**6))
+
+    def counted(real):
+        def call(*paths, **options):
+            if not Path(paths[-1]).name.startswith(".") and next(steps) == step:
+                raise KeyboardInterrupt
+            return real(*paths, **options)
+
+        return call
+
+    for name in ("replace", "unlink"):
+        patch.setattr(os, name, counted(getattr(os, name)))

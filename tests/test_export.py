@@ -1,4 +1,7 @@
+import itertools
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,11 +10,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
-from support import csv_rows, named_pairs, own_files
+from support import contents, csv_rows, interrupt_at_step, named_pairs, own_files
 from tensorboard.plugins.projector import ProjectorConfig
 
+from gbsr_tf import Run
+from gbsr_tf.common.atomic import locked
 from gbsr_tf.data.demo import make_demo
 from gbsr_tf.serving import export as folder
+from gbsr_tf.serving import saved_model
 
 SERVE = """
 import json, sys, tensorflow as tf
@@ -82,10 +88,6 @@ def test_short_lists_unknown_users_and_awkward_ids(gbsr):
     assert first == {"user": "=a", "friend": "张", "confidence": 1, "weight": 1}
 
 
-def contents(root="out"):
-    return {str(path): path.read_bytes() for path in Path(root).rglob("*") if path.is_file()}
-
-
 def test_a_nightly_export_adds_a_version_and_touches_only_its_own_files(gbsr, monkeypatch):
     def full_disk(file, columns, rows, output_format):
         file.write("half a row")
@@ -96,13 +98,13 @@ def test_a_nightly_export_adds_a_version_and_touches_only_its_own_files(gbsr, mo
     Path("out/model/1").rename("out/model/9")
     for name in ("notes.txt", "model/models.config", "projector/mine.tsv"):
         Path("out", name).write_text("mine")
-    before = contents()
+    before = contents("out")
     with monkeypatch.context() as patch:
         patch.setattr(folder, "write_table", full_disk)
         gbsr("export", "--out=out", status=1)
-    assert contents() == before
+    assert contents("out") == before
     gbsr("export", "--out=out")
-    assert before.items() <= contents().items()
+    assert before.items() <= contents("out").items()
     assert {path.name for path in Path("out/model").iterdir()} == {"9", "10", "models.config"}
 
 
@@ -113,4 +115,86 @@ def test_a_file_that_no_export_wrote_is_never_replaced(demo_run, gbsr, name):
     mine.write_text("mine")
     message = gbsr("export", f"--run_dir={demo_run.path}", "--out=out", status=2).err
     assert "not written by gbsr" in message
-    assert {path: data for path, data in contents().items() if data} == {str(mine): b"mine"}
+    assert {path: data for path, data in contents("out").items() if data} == {str(mine): b"mine"}
+
+
+@pytest.fixture
+def two_runs(gbsr, monkeypatch):
+    """No file of their exports is the same. A stand-in for the SavedModel keeps exports quick."""
+
+    def save_model(serving, path, k):
+        path.mkdir()
+        (path / "users").write_text(str(serving.user_ids))
+
+    monkeypatch.setattr(saved_model, "save_model", save_model)
+    gbsr(*own_files("a,x a,y b,x", "a,b"), "--backbone=popularity", "--run_dir=old")
+    gbsr(*own_files("c,v c,w d,v e,v", "c,d"), "--backbone=popularity", "--run_dir=new")
+    return Run("old"), Run("new")
+
+
+def test_an_export_that_is_interrupted_at_any_step_leaves_no_mix(two_runs):
+    def visible():
+        return {p: data for p, data in contents("out").items() if not Path(p).name.startswith(".")}
+
+    old, new = two_runs
+    new.export("out")
+    Path("out/model/1").rename("out/model/2")
+    of_new = visible()
+    for step in itertools.count():
+        shutil.rmtree("out")
+        old.export("out")
+        of_old = visible()
+        with pytest.MonkeyPatch.context() as patch:
+            interrupt_at_step(step, patch)
+            try:
+                new.export("out")
+                break
+            except KeyboardInterrupt:
+                pass
+        left = visible()
+        if "out/model/2/users" in left:
+            del left["out/model/1/users"]
+        whole = of_new if "out/model/2/users" in left else of_old
+        assert left.items() <= whole.items()
+        assert (left == whole) == ("out/gbsr-export.json" in left)
+        new.export("out")
+        assert Path("out/user_vectors.csv").read_bytes() == of_new["out/user_vectors.csv"]
+    assert step > 15
+    assert of_new.items() <= visible().items()
+    assert of_old["out/gbsr-export.json"] != of_new["out/gbsr-export.json"]
+
+
+def test_a_second_writer_is_refused_and_no_format_stays_behind(two_runs, gbsr):
+    two_runs[0].export("out", output_format="jsonl")
+    before = contents("out")
+    with locked(Path("out")):
+        assert "Another process" in gbsr("export", "--run_dir=new", "--out=out", status=2).err
+    assert contents("out") == before
+    gbsr("export", "--run_dir=new", "--out=out")
+    lines = Path("out/user_vectors.jsonl").read_text().splitlines()
+    assert [json.loads(line)["user"] for line in lines] == list(read_vectors("user")) == [*"cde"]
+
+
+def test_planted_links_are_marked_in_every_output(gbsr):
+    gbsr("--fake_links=0.5", "--epochs=1", "--run_dir=r")
+    demo = make_demo()
+    real = set(named_pairs(demo.social, demo.user_ids, demo.user_ids))
+    assert "invented links" in gbsr("export", "--run_dir=r", "--out=out").err
+    assert "invented links" in gbsr("recommend", "--run_dir=r", "--users=u1").err
+    for rows in (
+        csv_rows(Path("out/social.csv").read_text()),
+        Run("r").link_weights().astype(str).to_dict("records"),
+    ):
+        assert len(rows) == 1.5 * len(real)
+        for row in rows:
+            assert row["planted"] == str((row["user"], row["friend"]) not in real)
+
+    gbsr("report", "--run_dir=r", "--user=u1")
+    cells = re.findall(
+        r"<t[dh][^>]*>([^<]*)</t[dh]>", Path("report/report.html").read_text("utf-8")
+    )
+    table = np.reshape(cells[cells.index("planted") + 1 :][:75], (15, 5))
+    assert [row[4] for row in table] == [str((row[0], row[1]) not in real) for row in table]
+    marked = re.findall(r">(u\d+)\*<", Path("report/ego_network.svg").read_text("utf-8"))
+    planted = [row["friend"] for row in rows if (row["user"], row["planted"]) == ("u1", "True")]
+    assert sorted(marked) == sorted(planted) != []

@@ -1,6 +1,8 @@
 """Resuming, identity, locking and failure."""
 
+import dataclasses
 import errno
+import itertools
 import json
 import resource
 import shutil
@@ -12,12 +14,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import RUN_PY, metrics_of, numbers_of, run_process, user_environment
+from support import (
+    RUN_PY,
+    contents,
+    interrupt_at_step,
+    metrics_of,
+    numbers_of,
+    read_only,
+    run_process,
+    user_environment,
+)
 
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.model.gbsr import GBSR
 from gbsr_tf.runs import folder as runs
 from gbsr_tf.runs.folder import RunFolder
+from gbsr_tf.runs.saved import Serving
 
 
 def epochs_saved(path="r"):
@@ -56,7 +69,7 @@ def test_a_run_survives_kill_ctrl_c_and_a_full_disk_with_the_same_numbers(demo_r
     limit = (resource.RLIMIT_FSIZE, (200_000, 200_000))  # Part of a checkpoint fits.
     full = run_process("--run_dir=r", preexec_fn=lambda: resource.setrlimit(*limit))
     assert full.returncode == 1
-    assert "File too large" in full.stderr
+    assert "File too large: 'r/checkpoint.npz'" in full.stderr
     assert "Traceback" not in full.stderr
 
     assert f"Resuming after epoch {saved}." in run_process("--run_dir=r").stderr
@@ -70,20 +83,21 @@ def test_a_disk_that_fills_while_results_are_written_loses_nothing(demo_run, gbs
     shutil.copytree(demo_run.path, "r")
     with monkeypatch.context() as patch:
         patch.setattr(np, "savez", full)
-        assert "No space left" in gbsr("--run_dir=r", "--top_k=5", status=1).err
+        message = gbsr("--run_dir=r", "--top_k=5", status=1).err
+    assert f"No space left on device: '{Path('r/serving/arrays.npz')}'" in message
     assert numbers_of("r") == numbers_of(demo_run.path)
     assert "recall@5" in gbsr("--run_dir=r", "--top_k=5").out
     assert metrics_of("r")["history"] == metrics_of(demo_run.path)["history"]
 
 
 def test_a_model_that_is_newer_than_its_report_is_reported_again(gbsr, monkeypatch):
-    def full(self, metrics):
+    def full(self, metrics, serving):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     arguments = "--run_dir=r", "--denoiser=none"
     gbsr(*arguments, "--epochs=1")
     with monkeypatch.context() as patch:
-        patch.setattr(RunFolder, "save_metrics", full)
+        patch.setattr(RunFolder, "save_result", full)
         gbsr(*arguments, "--epochs=2", status=1)
     assert "the stored run of 2 epochs" in gbsr(*arguments, "--epochs=1").out
     assert len(metrics_of("r")["history"]) == 2
@@ -147,12 +161,11 @@ def test_another_identity_is_refused_by_name(demo_run, gbsr):
     assert "--beta (2.0 there, 3.0 now), --seed (0 there, 1 now)" in message
 
 
-def test_a_setting_that_an_older_folder_lacks_takes_its_default(demo_run, gbsr):
+def test_other_data_a_newer_format_and_changed_settings_are_refused(demo_run, gbsr):
     manifest = Path(shutil.copytree(demo_run.path, "r"), "run.json")
     stored = json.loads(manifest.read_text())
-    del stored["settings"]["hsic"]
-    manifest.write_text(json.dumps(stored))
-    assert "already finished" in gbsr("--run_dir=r").err
+    manifest.write_text(json.dumps(stored | {"settings": stored["settings"] | {"layers": 2}}))
+    assert "run.json is missing or damaged" in gbsr("--run_dir=r", status=2).err
     manifest.write_text(json.dumps(stored | {"data": "0" * 64}))
     assert "differs in the data" in gbsr("--run_dir=r", status=2).err
     manifest.write_text(json.dumps(stored | {"format": 99}))
@@ -194,3 +207,80 @@ def test_the_default_folder_follows_settings_and_code_but_not_limits(gbsr, monke
     assert first in gbsr("recommend", "--users=u1").err
     monkeypatch.setattr(runs, "PACKAGE", runs.PACKAGE / "data")
     assert folder() != first
+
+
+def test_settings_that_are_not_given_come_from_the_folder_but_not_across_presets(gbsr):
+    first = gbsr("--run_dir=r", "--backbone=ease", "--ease_l2=7").out
+    again = gbsr("--run_dir=r", "--backbone=ease")
+    assert again.out == first
+    assert "Keeping the settings of the run in r: --ease_l2=7.0" in again.err
+    message = gbsr("--run_dir=r", "--seed=1", status=2).err
+    assert "It differs in --seed (0 there, 1 now). " in message
+    assert "--loss (bpr there, softmax now)" in gbsr("--run_dir=r", "--preset=tuned", status=2).err
+
+
+def test_a_finished_run_in_a_read_only_folder_prints_its_result(demo_run, gbsr):
+    before = contents(shutil.copytree(demo_run.path, "r"))
+    with read_only("r"):
+        assert gbsr("--run_dir=r").out.splitlines()[:-1] == demo_run.out.splitlines()[:-1]
+        assert "Read-only file system" in gbsr("--run_dir=r", "--top_k=3", status=1).err
+    assert contents("r") == before
+
+
+def test_the_advice_on_a_damaged_checkpoint_works(gbsr):
+    arguments = "--run_dir=r", "--denoiser=none", "--epochs=1"
+    result, checkpoint = gbsr(*arguments).out, Path("r/checkpoint.npz")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
+    assert gbsr(*arguments).out == result
+    message = gbsr(*arguments, "--epochs=2", status=2).err
+    assert "use a new --run_dir" in message
+    assert "Delete" not in message
+
+    Path("r/metrics.json").unlink()
+    assert "Delete it" in gbsr(*arguments, status=2).err
+    checkpoint.unlink()
+    assert gbsr(*arguments).out == result
+
+
+@pytest.fixture
+def two_results(gbsr):
+    """A finished folder, and another result for it."""
+    gbsr("--run_dir=r", "--backbone=popularity")
+    folder = RunFolder(Path("r"))
+    metrics, old = folder.load_result()
+    vectors = dataclasses.replace(old.vectors, items=-old.vectors.items)
+    del metrics["version"]
+    return (
+        folder,
+        (metrics, old),
+        (metrics | {"test": {}}, dataclasses.replace(old, vectors=vectors)),
+    )
+
+
+def test_an_interrupted_result_is_the_old_one_or_unfinished_and_never_a_mix(two_results):
+    folder, old, new = two_results
+    for step in itertools.count():
+        before = folder.save_result(*old), contents("r/serving")
+        with pytest.MonkeyPatch.context() as patch:
+            interrupt_at_step(step, patch)
+            try:
+                folder.save_result(*new)
+                break
+            except KeyboardInterrupt:
+                pass
+        if Path("r/metrics.json").exists():
+            assert (metrics_of("r"), contents("r/serving")) == before
+    assert step > 3
+    assert folder.load_result()[1].vectors.items.max() <= 0
+
+
+def test_a_reader_notices_a_writer_and_arrays_of_another_result(two_results, monkeypatch):
+    folder, _, new = two_results
+    stale, load = Path("r/serving/arrays.npz").read_bytes(), Serving.load
+    with monkeypatch.context() as patch:
+        patch.setattr(Serving, "load", lambda path: folder.save_result(*new) and load(path))
+        with pytest.raises(UserError, match="being rewritten"):
+            folder.load_result()
+    Path("r/serving/arrays.npz").write_bytes(stale)
+    with pytest.raises(UserError, match="does not belong"):
+        folder.load_result()

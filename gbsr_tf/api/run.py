@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gbsr_tf.data.read.frames import id_text
-from gbsr_tf.runs.folder import RunFolder
-from gbsr_tf.runs.saved import Serving
+from gbsr_tf.runs.choice import finished_run
 from gbsr_tf.serving import recommender
 from gbsr_tf.serving.export import OutputOptions, export
 
@@ -25,11 +24,11 @@ class Run:
     """
 
     def __init__(self, run_dir: str | os.PathLike[str] | None = None) -> None:
-        """Opens a run folder, by default the newest finished one under runs/."""
-        folder = RunFolder.finished(run_dir)
+        """Opens a run folder, by default the newest real one under runs/."""
+        folder = finished_run(run_dir)
         self.path: Path = folder.path
-        self.metrics: dict[str, Any] = folder.load_metrics() or {}
-        self._serving = Serving.load(folder.serving)
+        self.metrics: dict[str, Any]
+        self.metrics, self._serving = folder.load_result()
 
     def recommend(
         self,
@@ -54,9 +53,12 @@ class Run:
         return pd.DataFrame(rows, columns=list(recommender.COLUMNS))
 
     def link_weights(self) -> pd.DataFrame:
-        """Returns the columns user, friend, confidence and weight, a row per directed link."""
+        """Returns the columns user, friend, confidence and weight, a row per directed link.
+
+        A run with `fake_links` has one more, planted.
+        """
         rows = recommender.link_rows(self._serving)
-        return pd.DataFrame(rows, columns=list(recommender.LINK_COLUMNS))
+        return pd.DataFrame(rows, columns=list(recommender.link_columns(self._serving)))
 
     def export(
         self,

@@ -12,8 +12,8 @@ from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.read.own_data import Source
 from gbsr_tf.data.sources import load_dataset
 from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, plan_stages
+from gbsr_tf.runs.folder import resolve_for_run
 from gbsr_tf.settings.config import IN_MEMORY, Config
-from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training import pipeline
 from gbsr_tf.training.stopping import was_cut_short
 from gbsr_tf.training.summary import summarise
@@ -92,5 +92,5 @@ def _loaded(
     tables = {n: s for n, s in given.items() if not isinstance(s, str | os.PathLike | None)}
     if interactions is None and "dataset" not in settings:
         raise UserError('Give `interactions`, or a `dataset` such as "demo".')
-    config = resolve(**settings, **given | dict.fromkeys(tables, IN_MEMORY))
+    config = resolve_for_run(**settings, **given | dict.fromkeys(tables, IN_MEMORY))
     return config, load_dataset(config, **tables)

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gbsr_tf.cli.flags import parse
+from gbsr_tf.common.atomic import naming
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.row_writer import write_table
-from gbsr_tf.runs.folder import RunFolder
+from gbsr_tf.runs.choice import finished_run
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.serving import export as folder
 from gbsr_tf.serving import recommender
@@ -35,13 +36,13 @@ EXPORT_USAGE = """Writes link weights, vectors, projector files and a SavedModel
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _RunOptions(folder.OutputOptions):
-    run_dir: str | None = setting(None, "The run. Default: the newest finished one under runs/.")
+    run_dir: str | None = setting(None, "The run. Default: the newest real one under runs/.")
 
     def load(self) -> Serving:
-        run = RunFolder.finished(self.run_dir)
-        if (run.load_metrics() or {})["config"]["select_on"] == "test":
+        metrics, serving = finished_run(self.run_dir).load_result()
+        if metrics["config"]["select_on"] == "test":
             log.info("This run's epoch was chosen on the test set.")
-        return Serving.load(run.serving)
+        return serving
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -60,7 +61,9 @@ def recommend(arguments: Sequence[str]) -> None:
     options = _RecommendOptions(**parse(arguments, _RecommendOptions, RECOMMEND_USAGE))
     users, friends, items = map(_ids, (options.users, options.friends, options.items))
     rows = recommender.recommend(options.load(), users, friends, items, options.k)
-    write_table(sys.stdout, recommender.COLUMNS, rows, options.output_format)
+    with naming("standard output"):
+        write_table(sys.stdout, recommender.COLUMNS, rows, options.output_format)
+        sys.stdout.flush()
 
 
 def export(arguments: Sequence[str]) -> None:

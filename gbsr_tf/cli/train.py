@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.settings.config import Config
-from gbsr_tf.settings.presets import resolve
 
 USAGE = """Graph Bottlenecked Social Recommendation. In a checkout, `python run.py` is `gbsr`.
 
@@ -20,13 +19,15 @@ preset may change:
 
 
 def main(arguments: Sequence[str]) -> None:
-    config = resolve(**parse(arguments, Config, USAGE))
+    given = parse(arguments, Config, USAGE)
 
     # Only now, so that --help and a wrong flag are answered at once.
     from gbsr_tf.data.sources import load_dataset
+    from gbsr_tf.runs.folder import resolve_for_run
     from gbsr_tf.training.pipeline import run
     from gbsr_tf.training.summary import summarise
 
+    config = resolve_for_run(**given)
     folder, metrics = run(config, load_dataset(config))
     print(summarise(config, metrics))
     print(f"Run folder: {folder.path}")

@@ -85,6 +85,10 @@ def confidence_spread(serving: Serving) -> Axes:
         xlabel=f"Confidence (mean {mean:.3f}, standard deviation {spread:.3f})", ylabel="Links"
     )
     axes.stairs(*np.histogram(serving.confidence, bins=40, range=(0, 1)), fill=True)
+    if serving.is_planted is not None:
+        planted = serving.confidence[serving.is_planted]
+        axes.stairs(*np.histogram(planted, bins=40, range=(0, 1)), fill=True, label="Planted")
+        axes.legend(frameon=False)
     return axes
 
 
@@ -96,19 +100,23 @@ def ego_network(serving: Serving, user: int) -> Axes:
     entries = entries[np.linspace(0, total - 1, min(total, MAX_FRIENDS_SHOWN), dtype=int)]
     angles = np.linspace(0, 2 * np.pi, len(entries), endpoint=False)
     x, y = np.cos(angles), np.sin(angles)
+    note = ", some perhaps planted" if serving.has_unmarked_links else ""
+    if serving.is_planted is not None:
+        note = " (* planted)"
     axes = _axes(
         aspect="equal",
-        title=f"{_short(serving.user_ids[user])}: {len(entries)} of {total:,} friends",
+        title=f"{_short(serving.user_ids[user])}: {len(entries)} of {total:,} friends{note}",
     )
     axes.plot([0 * x, x], [0 * y, y], color="0.85", linewidth=0.8, zorder=0)
     shade = serving.confidence[entries]
     dots = axes.scatter(x, y, 130, shade, cmap="Blues", vmin=0, vmax=1, edgecolors="0.4")
     axes.scatter(0, 0, 200, "tab:red")
-    for friend, angle in zip(serving.links[1, entries], angles, strict=True):
+    for entry, angle in zip(entries, angles, strict=True):
+        mark = "*" if serving.is_planted is not None and serving.is_planted[entry] else ""
         axes.text(
             1.12 * np.cos(angle),
             1.12 * np.sin(angle),
-            _short(serving.user_ids[friend]),
+            _short(serving.user_ids[serving.links[1, entry]]) + mark,
             rotation=np.degrees(angle) + 180 * (np.cos(angle) < 0),
             rotation_mode="anchor",
             ha="left" if np.cos(angle) >= 0 else "right",

@@ -6,7 +6,7 @@ from gbsr_tf.common.errors import UserError
 from gbsr_tf.experiments import figures
 from gbsr_tf.experiments.page import Page, html_table
 from gbsr_tf.runs.saved import Serving
-from gbsr_tf.serving.recommender import LINK_COLUMNS, id_numbers
+from gbsr_tf.serving.recommender import id_numbers, link_columns, link_rows
 
 LEAST_TRUSTED_SHOWN = 15
 LEAST_TELLING_SPREAD = 0.001
@@ -32,15 +32,12 @@ def add_links(page: Page, serving: Serving, user: str | None, of: str) -> None:
     page.add_figure(
         "confidence", f"The spread of confidence{of}", figures.confidence_spread(serving)
     )
+    least = np.argsort(serving.confidence, kind="stable")[:LEAST_TRUSTED_SHOWN]
     rows = [
-        [
-            *(serving.user_ids[end] for end in serving.links[:, n]),
-            f"{serving.confidence[n]:.3g}",
-            f"{serving.weights[n]:.3g}",
-        ]
-        for n in np.argsort(serving.confidence, kind="stable")[:LEAST_TRUSTED_SHOWN]
+        [f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row]
+        for row in link_rows(serving, least)
     ]
-    listing = html_table([list(LINK_COLUMNS), *rows])
+    listing = html_table([list(link_columns(serving)), *rows])
     if np.ptp(serving.confidence) < LEAST_TELLING_SPREAD:
         listing = f"<p>None: every link has the confidence {serving.confidence.mean():.2f}.</p>"
     page.add(f"The least trusted links{of}", listing)

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from gbsr_tf.common.atomic import replacing
+from gbsr_tf.common.atomic import Replacement
 from gbsr_tf.common.owned import owning
 from gbsr_tf.experiments import comparison, figures
 from gbsr_tf.experiments.link_sections import add_links
 from gbsr_tf.experiments.page import Page
 from gbsr_tf.experiments.sweep import load_sweep
+from gbsr_tf.runs.choice import finished_run
 from gbsr_tf.runs.folder import SWEEP_SUMMARY, RunFolder
-from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings.catalog import DENOISERS
 from gbsr_tf.settings.config import Config
 from gbsr_tf.training import summary
@@ -23,20 +23,20 @@ def write_report(run_dir: str | None, out: Path, user: str | None) -> list[Path]
         if run_dir and (path / SWEEP_SUMMARY).exists():
             page = _sweep_page(path, user)
         else:
-            page = _run_page(RunFolder.finished(run_dir), user)
+            page = _run_page(finished_run(run_dir), user)
     files = {"report.html": page.html(), **page.files}
-    with owning(out, files) as earlier:
+    with owning(out, files) as earlier, Replacement() as replacement:
         for name in earlier - files.keys():
             if name.endswith(".svg"):  # A figure of the page that is being replaced.
                 (out / Path(name).name).unlink(missing_ok=True)
         for name, contents in files.items():
-            with replacing(out / name) as file:
+            with replacement.open(out / name) as file:
                 file.write(contents)
     return [out / name for name in files]
 
 
 def _run_page(folder: RunFolder, user: str | None) -> Page:
-    metrics = folder.load_metrics() or {}
+    metrics, serving = folder.load_result()
     config = Config(**metrics["config"])
     notes = [" ".join(summary.notes(config, metrics)), metrics["command"]]
     page = Page(
@@ -46,7 +46,7 @@ def _run_page(folder: RunFolder, user: str | None) -> Page:
     )
     _add_curves(page, {summary.system_name(config): metrics})
     if _weighs_links(metrics):
-        add_links(page, Serving.load(folder.serving), user, "")
+        add_links(page, serving, user, "")
     return page
 
 
@@ -71,9 +71,8 @@ def _sweep_page(path: Path, user: str | None) -> Page:
     # The links of the best row that weighs any.
     for row in sorted(shown, key=lambda row: -(row.validation or 0)):
         if _weighs_links(row.runs[min(row.runs)]):
-            add_links(
-                page, Serving.load(RunFolder(path / row.folder).serving), user, f": {row.label}"
-            )
+            _, serving = RunFolder(path / row.folder).load_result()
+            add_links(page, serving, user, f": {row.label}")
             break
     return page
 

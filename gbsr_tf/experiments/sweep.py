@@ -16,15 +16,15 @@ from gbsr_tf.data.sources import load_dataset
 from gbsr_tf.experiments import comparison, workers
 from gbsr_tf.experiments.plan import Trial
 from gbsr_tf.runs.folder import (
-    FORMAT_VERSION,
     RUNS,
     SWEEP_SUMMARY,
     RunFolder,
     digest,
-    reading,
     run_name,
     source_digest,
 )
+from gbsr_tf.runs.formats import FORMAT_VERSION, upgrade_sweep
+from gbsr_tf.runs.storage import reading
 from gbsr_tf.settings.fields import Settings, setting
 
 _FILES = (SWEEP_SUMMARY, "results.csv", "results.md", "results.tex")
@@ -101,7 +101,7 @@ def run_sweep(
 
 def load_sweep(folder: Path) -> dict[str, Any]:
     with reading(folder / SWEEP_SUMMARY, "Repeat the sweep's command to write it again.") as path:
-        return json.loads(path.read_bytes())
+        return upgrade_sweep(json.loads(path.read_bytes()))
 
 
 def _write(folder: Path, summary: dict[str, Any]) -> None:

@@ -2,24 +2,27 @@
 
 import contextlib
 import dataclasses
+import datetime
 import hashlib
 import json
 import logging
-import os
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gbsr_tf.common.atomic import locked, replacing, write_json
+from gbsr_tf.common.atomic import Replacement, locked, replacing, write_json
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.folders import PACKAGE
 from gbsr_tf.links.weights import LinkWeights
+from gbsr_tf.runs.formats import FORMAT_VERSION, upgrade_manifest, upgrade_metrics
+from gbsr_tf.runs.saved import REWRITE, Serving
+from gbsr_tf.runs.storage import read_arrays, reading, write_arrays
 from gbsr_tf.settings.config import Config
+from gbsr_tf.settings.fields import as_flag
+from gbsr_tf.settings.presets import resolve
 
-FORMAT_VERSION = 1
 RUNS = Path("runs")
 SWEEP_SUMMARY = "sweep.json"
 
@@ -48,22 +51,6 @@ class Checkpoint:
 _ARRAY_GROUPS = ("weights", "optimizer", "best_weights")
 
 
-@contextlib.contextmanager
-def reading(path: Path, cure: str = "Restore it, or train into a new --run_dir.") -> Iterator[Path]:
-    """Turns a failure to read one of a run's files into a message."""
-    try:
-        yield path
-    except (
-        FileNotFoundError,
-        ValueError,
-        LookupError,
-        TypeError,
-        EOFError,
-        zipfile.BadZipFile,
-    ) as error:
-        raise UserError(f"{path} is missing or damaged ({error}). {cure}") from error
-
-
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -87,99 +74,151 @@ class RunFolder:
         if has_files and not self.exists():
             raise UserError(f"{self.path} holds other files than a run's. Use another --run_dir.")
         with locked(self.path):
+            settings = config.identity() | {"preset": config.preset}
             if self.exists():
-                self._check_identity(config, data_hash)
-            else:
-                manifest = {"format": FORMAT_VERSION, "data": data_hash}
-                write_json(self._manifest, manifest | {"settings": config.identity()})
+                self.check_identity(config, data_hash)
+                settings = self.manifest()["settings"] | settings
+            manifest = {"format": FORMAT_VERSION, "data": data_hash, "settings": settings}
+            write_json(self._manifest, manifest | {"checksum": digest(settings), "time": _now()})
             yield
 
-    def _check_identity(self, config: Config, data_hash: str) -> None:
-        manifest = self._read_manifest()
+    def manifest(self) -> dict[str, Any]:
+        """Returns `run.json` in today's format."""
+        with reading(self._manifest) as path:
+            stored = json.loads(path.read_bytes())
+            manifest = upgrade_manifest(stored)
+            if "checksum" in stored and stored["checksum"] != digest(stored["settings"]):
+                raise ValueError("its checksum differs")
+        return manifest
+
+    def check_identity(self, config: Config, data_hash: str) -> None:
         with reading(self._manifest):
-            stored = Config(**manifest["settings"]).identity()
-            differences = ["the data"] if manifest["data"] != data_hash else []
-        differences += [
+            is_same_data = self.manifest()["data"] == data_hash
+        self._refuse_differences(config.identity(), [] if is_same_data else ["the data"])
+
+    def _refuse_differences(self, identity: dict[str, Any], others: list[str]) -> None:
+        with reading(self._manifest):
+            stored = Config(**self.manifest()["settings"]).identity()
+        differences = others + [
             f"--{name} ({stored[name]} there, {value} now)"
-            for name, value in config.identity().items()
+            for name, value in identity.items()
             if stored[name] != value
         ]
         if differences:
             raise UserError(
                 f"{self.path} holds another run. It differs in {', '.join(differences)}. "
-                "Use another --run_dir, or leave that flag out."
+                "Use another --run_dir, or give the run's own data and settings."
             )
 
-    def _read_manifest(self) -> dict[str, Any]:
-        with reading(self._manifest) as path:
-            manifest = json.loads(path.read_bytes())
-            if manifest["format"] > FORMAT_VERSION:
-                raise UserError(f"{self.path} was written by a newer gbsr-tf. Upgrade to open it.")
-        return manifest
+    def completed(self, config: Config, given: Collection[str]) -> Config:
+        """Returns `config` with this run's values for the settings that were not `given`.
+
+        So a command goes on meaning its run when defaults change. Another preset asks for another
+        method, and takes nothing from the folder.
+        """
+        stored = self.manifest()["settings"]
+        if stored["preset"] != config.preset:
+            return config
+        self._refuse_differences({n: v for n, v in config.identity().items() if n in given}, [])
+        whole = dataclasses.replace(config, **{n: v for n, v in stored.items() if n not in given})
+        if taken := [as_flag(n, v) for n, v in vars(whole).items() if v != getattr(config, n)]:
+            log.warning("Keeping the settings of the run in %s: %s", self.path, " ".join(taken))
+        return whole
+
+    def mark_newest(self) -> None:
+        """Records that the run was asked for again, unless its folder is read-only or in use."""
+        with contextlib.suppress(OSError, UserError), locked(self.path):
+            self._record_time()
+
+    def _record_time(self) -> None:
+        write_json(self._manifest, json.loads(self._manifest.read_bytes()) | {"time": _now()})
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
         arrays: dict[str, Any] = {"history": np.bytes_(json.dumps(checkpoint.history))}
         for group in _ARRAY_GROUPS:
             arrays |= {f"{group}/{n}": each for n, each in enumerate(getattr(checkpoint, group))}
         with replacing(self._checkpoint) as file:
-            np.savez(file, **arrays)
+            write_arrays(file, arrays)
 
     def load_checkpoint(self) -> Checkpoint:
         if not self._checkpoint.exists():
             return Checkpoint()
         cure = "Delete it to train from the start."
-        with reading(self._checkpoint, cure) as path, np.load(path) as arrays:
+        if self._metrics.exists():
+            cure = "The run's result is kept. To train again, use a new --run_dir."
+        with reading(self._checkpoint, cure) as path:
+            arrays, _ = read_arrays(path)
             groups = {
-                group: [arrays[name] for name in arrays.files if name.startswith(f"{group}/")]
+                group: [each for name, each in arrays.items() if name.startswith(f"{group}/")]
                 for group in _ARRAY_GROUPS
             }
             return Checkpoint(json.loads(arrays["history"].item()), **groups)
 
     def save_link_weights(self, found: LinkWeights) -> None:
+        arrays = {"confidence": found.confidence, "weights": found.weights}
         with replacing(self._link_weights) as file:
-            facts = json.dumps([found.note, found.random_share])
-            np.savez(file, confidence=found.confidence, weights=found.weights, facts=facts)
+            write_arrays(file, arrays | {"facts": json.dumps([found.note, found.random_share])})
 
     def load_link_weights(self) -> LinkWeights | None:
         if not self._link_weights.exists():
             return None
-        cure = "Delete it to weigh the links again."
-        with reading(self._link_weights, cure) as path, np.load(path) as arrays:
+        with reading(self._link_weights, "Delete it to weigh the links again.") as path:
+            arrays, _ = read_arrays(path)
             facts = json.loads(arrays["facts"].item())
             return LinkWeights(arrays["confidence"], arrays["weights"], *facts)
 
-    def save_metrics(self, metrics: dict[str, Any]) -> None:
-        """Written last, this file marks the run as finished."""
-        write_json(self._metrics, metrics)
+    def save_result(self, metrics: dict[str, Any], serving: Serving) -> dict[str, Any]:
+        """Replaces both at once, and returns the metrics as stored. They mark a finished run."""
+        self._record_time()
+        with Replacement() as files:
+            version = serving.save(self.serving, files)
+            metrics = {"format": FORMAT_VERSION, "version": version} | metrics
+            files.write_json(self._metrics, metrics)
+        return metrics
 
     def load_metrics(self) -> dict[str, Any] | None:
+        """Returns `metrics.json` in today's format, if the run has finished."""
         if not self._metrics.exists():
             return None
         with reading(self._metrics, "Delete it and repeat the training command.") as path:
-            metrics = json.loads(path.read_bytes())
+            metrics = upgrade_metrics(json.loads(path.read_bytes()))
             return {key: metrics[key] for key in ("config", "test", "history")} | metrics
 
-    def mark_newest(self) -> None:
-        self._metrics.touch()
+    def finished_metrics(self) -> dict[str, Any]:
+        if metrics := self.load_metrics():
+            return metrics
+        raise UserError(f"The run in {self.path} has not finished. Repeat its command to go on.")
 
-    @classmethod
-    def finished(cls, path: str | os.PathLike[str] | None) -> "RunFolder":
-        """Returns the finished run at `path`, by default the newest one under runs/."""
-        if path is None:
-            results = sorted(RUNS.glob("*/metrics.json"), key=lambda each: each.stat().st_mtime_ns)
-            if not results:
-                raise UserError(f"No finished run under {RUNS}/. Train first, or give a --run_dir.")
-            path = results[-1].parent
-            log.info("Using the newest run, %s", path)
-        folder = cls(Path(path).expanduser())
-        if (folder.path / SWEEP_SUMMARY).exists():
-            raise UserError(f"{path} is a sweep. Its results.csv names each row's run folder.")
-        if not folder.exists():
-            raise UserError(f"{path} is not a run folder: it has no {folder._manifest.name}.")
-        folder._read_manifest()
-        if not folder._metrics.exists():
-            raise UserError(f"The run in {path} has not finished. Repeat its command to go on.")
-        return folder
+    def load_result(self) -> tuple[dict[str, Any], Serving]:
+        """Returns metrics and a recommender that were saved together. It needs no lock."""
+        metrics = self.finished_metrics()
+        try:
+            serving = Serving.load(self.serving)
+        finally:
+            # Before any advice on damage, which a writer that was at work would make wrong.
+            if self.load_metrics() != metrics:
+                raise UserError(f"The run in {self.path} was being rewritten. Try again.")
+        if metrics["version"] not in (None, serving.version):
+            raise UserError(f"{self.serving} does not belong to {self._metrics}. {REWRITE}")
+        if share := metrics["config"]["fake_links"]:
+            log.warning(f"This run was trained with invented links (--fake_links={share:g}).")
+            if serving.is_planted is None:
+                log.warning(f"Which they are cannot be told: it has no record of that. {REWRITE}")
+                serving = dataclasses.replace(serving, has_unmarked_links=True)
+        return metrics, serving
+
+
+def resolve_for_run(**given: Any) -> Config:
+    """As `resolve`, but where `run_dir` holds a run, that has the settings that were not given."""
+    config = resolve(**given)
+    if config.run_dir and (folder := RunFolder(Path(config.run_dir).expanduser())).exists():
+        return folder.completed(config, [name for name in given if given[name] is not None])
+    return config
+
+
+def _now() -> str:
+    """Returns text that sorts as the times do."""
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
 
 
 def digest(value: Any) -> str:

@@ -3,17 +3,19 @@
 import dataclasses
 import functools
 import json
+import zlib
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from gbsr_tf.common.atomic import replacing
+from gbsr_tf.common.atomic import Replacement
 from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.ranking.top_k import Vectors
-from gbsr_tf.runs.folder import reading
+from gbsr_tf.runs.storage import read_arrays, reading, write_arrays
 
-_SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+REWRITE = "Delete the run's metrics.json and repeat the training command, with its --run_dir."
+_ARRAYS = ("known", "links", "confidence", "weights", "is_planted")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Serving:
         links: [2, links]: follower and friend.
         confidence: [links], between 0 and 1.
         weights: [links], what each link counts for in the graph.
+        is_planted: [links], whether --fake_links invented each. None if it invented none, or:
+        has_unmarked_links: Whether it invented some that a run of format 1 did not record.
+        version: The checksum of what was loaded, which tells one saved recommender from another.
     """
 
     user_ids: list[str]
@@ -37,6 +42,9 @@ class Serving:
     links: np.ndarray
     confidence: np.ndarray
     weights: np.ndarray
+    is_planted: np.ndarray | None = None
+    has_unmarked_links: bool = False
+    version: str | None = None
 
     @functools.cached_property
     def user_numbers(self) -> dict[str, int]:
@@ -46,36 +54,28 @@ class Serving:
     def item_numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.item_ids)}
 
-    def save(self, folder: Path) -> None:
-        """A run's ids never change, so replacing one file of arrays replaces it all at once."""
+    def save(self, folder: Path, files: Replacement) -> str:
+        """Adds its files to `files`, and returns the `version` that they will have."""
         folder.mkdir(exist_ok=True)
-        with replacing(folder / "ids.json", "w") as file:
-            json.dump({"users": self.user_ids, "items": self.item_ids}, file)
-        arrays: dict[str, Any] = {}
-        per_link = {"links": self.links, "confidence": self.confidence, "weights": self.weights}
-        for name, array in (vars(self.vectors) | per_link | {"known": self.known}).items():
-            if isinstance(array, np.ndarray):
-                arrays[name] = array
-            else:
-                arrays |= {f"{name}/{part}": getattr(array, part) for part in _SPARSE_PARTS}
-        with replacing(folder / "arrays.npz") as file:
-            np.savez(file, **arrays)
+        ids = json.dumps({"users": self.user_ids, "items": self.item_ids}).encode()
+        with files.open(folder / "ids.json") as file:
+            file.write(ids)
+        arrays: dict[str, Any] = vars(self.vectors) | {"ids_checksum": zlib.crc32(ids)}
+        arrays |= {name: each for name in _ARRAYS if (each := getattr(self, name)) is not None}
+        with files.open(folder / "arrays.npz") as file:
+            return write_arrays(file, arrays)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        cure = "Delete the run's metrics.json and repeat the training command to write it again."
-        with reading(folder / "ids.json", cure) as path:
-            ids = json.loads(path.read_bytes())
-            users, items = ids["users"], ids["items"]
-        with reading(folder / "arrays.npz", cure) as path, np.load(path) as arrays:
-
-            def read(name: str) -> Any:
-                if name in arrays:
-                    return arrays[name]
-                data, indices, indptr, shape = (arrays[f"{name}/{part}"] for part in _SPARSE_PARTS)
-                return Matrix((data, indices, indptr), tuple(shape))
-
-            vectors = Vectors(*(read(field.name) for field in dataclasses.fields(Vectors)))
-            return cls(
-                users, items, vectors, *map(read, ("known", "links", "confidence", "weights"))
-            )
+        """`RunFolder.load_result` also checks that these files belong to the run's metrics."""
+        with reading(folder / "arrays.npz", REWRITE) as path:
+            arrays, version = read_arrays(path)
+            vectors = Vectors(*(arrays[field.name] for field in dataclasses.fields(Vectors)))
+            stored = {name: arrays[name] for name in _ARRAYS if name in arrays}
+            serving = cls([], [], vectors, **stored, version=version)
+        with reading(folder / "ids.json", REWRITE) as path:
+            text = path.read_bytes()
+            if "ids_checksum" in arrays and arrays["ids_checksum"] != zlib.crc32(text):
+                raise ValueError("its checksum differs")
+            ids = json.loads(text)
+            return dataclasses.replace(serving, user_ids=ids["users"], item_ids=ids["items"])

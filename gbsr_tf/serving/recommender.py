@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from gbsr_tf.settings.fields import Settings, setting
 COLUMNS = ("user", "rank", "item", "score")
 LINK_COLUMNS = ("user", "friend", "confidence", "weight")
 NEWCOMER = "(newcomer)"
+_ALL = slice(None)
 
 Recommendation = tuple[str, int, str, float]
 
@@ -54,11 +56,21 @@ def recommend(
     return _named(blocks, [NEWCOMER], serving.item_ids)
 
 
-def link_rows(serving: Serving) -> Iterator[tuple[str, str, float, float]]:
-    """Returns a row of `LINK_COLUMNS` for each directed link."""
-    followers, friends = (map(serving.user_ids.__getitem__, end) for end in serving.links)
-    values = map(float, serving.confidence), map(float, serving.weights)
-    return zip(followers, friends, *values, strict=True)
+def link_columns(serving: Serving) -> tuple[str, ...]:
+    has_planted = serving.is_planted is not None or serving.has_unmarked_links
+    return (*LINK_COLUMNS, "planted") if has_planted else LINK_COLUMNS
+
+
+def link_rows(serving: Serving, chosen: np.ndarray | slice = _ALL) -> Iterator[tuple[Any, ...]]:
+    """Returns a row of `link_columns` for each directed link, or for the `chosen` ones."""
+    ends = serving.links[:, chosen]
+    columns: list[Iterable[Any]] = [map(serving.user_ids.__getitem__, end) for end in ends]
+    columns += [map(float, values[chosen]) for values in (serving.confidence, serving.weights)]
+    if serving.is_planted is not None:
+        columns.append(map(bool, serving.is_planted[chosen]))
+    elif serving.has_unmarked_links:
+        columns.append(itertools.repeat("unknown", ends.shape[1]))
+    return zip(*columns, strict=True)
 
 
 def id_numbers(wanted: Sequence[str], number: dict[str, int], kind: str) -> np.ndarray:

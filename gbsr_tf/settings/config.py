@@ -80,7 +80,7 @@ class Method(ScoreOptions):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(InputOptions, Method, PlantingOptions):
-    """A new setting's default must keep today's behaviour: older run folders take it."""
+    """A new setting that affects a run needs a line in runs/formats.py, for older run folders."""
 
     dataset: str | None = setting(
         None,

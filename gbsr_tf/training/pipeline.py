@@ -47,21 +47,22 @@ def run(
     rule = StoppingRule(config, baseline.get(SELECTION_METRIC))
     cutoffs = {*STANDARD_CUTOFFS, *config.top_k}
 
+    log.info("Run folder: %s", folder.path)
+    if folder.exists():
+        folder.check_identity(config, data_hash)
+        if result := _stored_result(folder, rule, cutoffs):
+            log.info("This run has already finished.")
+            folder.mark_newest()
+            return folder, result
+
     with folder.claimed(config, data_hash):
-        log.info("Run folder: %s", folder.path)
         earlier, checkpoint = folder.load_metrics(), folder.load_checkpoint()
         resumed = list(checkpoint.history)
-        # With more epochs saved than reported, `serving/` may be newer than the report.
-        if earlier and len(resumed) <= len(earlier["history"]):
-            if _still_answers(earlier, rule, cutoffs):
-                log.info("This run has already finished.")
-                folder.mark_newest()
-                return folder, earlier
-            if len(resumed) < len(earlier["history"]):
-                raise UserError(
-                    f"The run in {folder.path} has lost its checkpoint, so it cannot be continued "
-                    "or scored again. Its result is kept. Use a new --run_dir."
-                )
+        if earlier and len(resumed) < len(earlier["history"]):
+            raise UserError(
+                f"The run in {folder.path} has lost its checkpoint, so it cannot be continued "
+                "or scored again. Its result is kept. Use a new --run_dir."
+            )
 
         prepare_tensorflow()
         links = prepare_links(config, dataset.social, stages.training.graph, folder)
@@ -69,10 +70,11 @@ def run(
             system = systems.train(stages.training, links, rule, folder, checkpoint, callbacks)
         else:
             system = systems.solve(config, stages.training, links)
+        scores, serving = _test_and_serve(system, dataset, stages, cutoffs)
         metrics = {
             **provenance.describe(config),
             "data_hash": data_hash,
-            **_test_and_save(system, dataset, stages, cutoffs, folder),
+            **scores,
             "links": system.links.facts(),
             "seconds": time.perf_counter() - start + sum(r["seconds"] for r in resumed),
             "cpu_seconds": time.process_time() - cpu_start + sum(r["cpu_seconds"] for r in resumed),
@@ -82,8 +84,22 @@ def run(
             from gbsr_tf.training.board import write_result
 
             write_result(folder.tensorboard, config, metrics)
-        folder.save_metrics(metrics)
-    return folder, metrics
+        return folder, folder.save_result(metrics, serving)
+
+
+def _stored_result(
+    folder: RunFolder, rule: StoppingRule, cutoffs: set[int]
+) -> dict[str, Any] | None:
+    """Returns the folder's metrics if nothing is left to do. It only reads."""
+    metrics = folder.load_metrics()
+    if metrics is None or not _still_answers(metrics, rule, cutoffs):
+        return None
+    try:
+        has_trained_on = len(folder.load_checkpoint().history) > len(metrics["history"])
+    except UserError as damage:
+        log.warning("%s", damage)
+        return metrics
+    return None if has_trained_on else metrics
 
 
 def _still_answers(metrics: dict[str, Any], rule: StoppingRule, cutoffs: set[int]) -> bool:
@@ -92,9 +108,9 @@ def _still_answers(metrics: dict[str, Any], rule: StoppingRule, cutoffs: set[int
     return is_over and (not metrics["test"] or all(f"ndcg@{k}" in metrics["test"] for k in cutoffs))
 
 
-def _test_and_save(
-    system: systems.System, dataset: Dataset, stages: Stages, cutoffs: set[int], folder: RunFolder
-) -> dict[str, Any]:
+def _test_and_serve(
+    system: systems.System, dataset: Dataset, stages: Stages, cutoffs: set[int]
+) -> tuple[dict[str, Any], Serving]:
     vectors = system.vectors(stages.test)
     test, by_activity = evaluate_by_activity(vectors, stages.test, cutoffs)
     baseline = evaluate(popularity(stages.test.full_graph()), stages.test, cutoffs)
@@ -103,7 +119,6 @@ def _test_and_save(
     social, found = system.links.social, system.links.found
     ends = np.stack([entry_rows(social), social.indices])
     ids = dataset.user_ids, dataset.item_ids
-    Serving(*ids, vectors, stages.serving.known, ends, found.confidence, found.weights).save(
-        folder.serving
-    )
-    return {"test": test, "popularity": baseline, "test_by_activity": by_activity}
+    per_link = ends, found.confidence, found.weights
+    serving = Serving(*ids, vectors, stages.serving.known, *per_link, system.links.is_fake)
+    return {"test": test, "popularity": baseline, "test_by_activity": by_activity}, serving

@@ -1,0 +1,62 @@
+"""The one migration: what earlier releases stored, as today's code reads it.
+
+It works in memory, so an old folder opens without being written to. Format 2 added checksums, the
+time, the preset and the marks on planted links; readers do without each where it is absent.
+"""
+
+from typing import Any
+
+from gbsr_tf.common.errors import UserError
+
+FORMAT_VERSION = 2
+
+# For each earlier format, the settings that came after it, with the value that its runs had in
+# effect. A new setting that affects a run takes one line here, and then any default.
+LATER_SETTINGS: dict[int, dict[str, Any]] = {
+    1: {
+        # "name": value,
+    },
+}
+
+# Format 1 did not record the preset of an unfinished run. Its `tuned` set these, among others.
+_TUNED_IN_FORMAT_1 = {
+    "loss": "softmax",
+    "readout": "neighbours",
+    "init_std": 0.1,
+    "momentum": 0.5,
+    "weight_decay": 0.1,
+}
+
+
+def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Returns the contents of a `run.json`."""
+    settings = _upgrade_settings(manifest["settings"], manifest["format"])
+    if "preset" not in settings:
+        marks = sum(settings[name] == value for name, value in _TUNED_IN_FORMAT_1.items())
+        settings["preset"] = "tuned" if 2 * marks > len(_TUNED_IN_FORMAT_1) else "paper"
+    return {"time": None} | manifest | {"format": FORMAT_VERSION, "settings": settings}
+
+
+def upgrade_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Returns the contents of a `metrics.json`."""
+    config = _upgrade_settings(metrics["config"], metrics.get("format", 1))
+    return {"version": None} | metrics | {"format": FORMAT_VERSION, "config": config}
+
+
+def upgrade_sweep(sweep: dict[str, Any]) -> dict[str, Any]:
+    """Returns the contents of a `sweep.json`, which holds each trial's metrics."""
+    trials = [
+        trial | {"metrics": upgrade_metrics(trial["metrics"])} if "metrics" in trial else trial
+        for trial in sweep["trials"]
+    ]
+    return sweep | {"format": FORMAT_VERSION, "trials": trials}
+
+
+def _upgrade_settings(settings: dict[str, Any], version: int) -> dict[str, Any]:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"This run has format {version}, so a newer gbsr-tf wrote it. Upgrade to open it."
+        )
+    for earlier in range(version, FORMAT_VERSION):
+        settings = LATER_SETTINGS[earlier] | settings
+    return dict(settings)
