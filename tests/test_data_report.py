@@ -50,5 +50,5 @@ def test_plain_data_without_links_takes_one_line():
 
 
 def test_the_report_does_not_import_pandas():
-    code = "import sys, gbsr_tf.data.report; sys.exit('pandas' in sys.modules)"
+    code = "import sys, gbsr_tf.data.description; sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[1])

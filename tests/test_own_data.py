@@ -110,7 +110,7 @@ def test_what_happened_to_links_is_noted(load):
 
 def test_negative_values_under_an_unusual_name_need_a_decision(load):
     follows = "user,friend,mood a,b,1 a,c,-1"
-    with pytest.raises(UserError, match=r"line 3: .*--trust_column"):
+    with pytest.raises(UserError, match=r"--social_where=mood=.*--trust_column"):
         load(CLICKS, follows)
     assert load(CLICKS, follows, trust_column="mood").social.nnz == 2
     assert load(CLICKS, follows, trust_column="none").social.nnz == 4
@@ -126,7 +126,7 @@ def test_negative_values_under_an_unusual_name_need_a_decision(load):
     ids=["late", "flag", "unnamed"],
 )
 def test_distrust_is_looked_for_in_every_column(load, follows):
-    with pytest.raises(UserError, match=r"mean distrust.*--trust_column"):
+    with pytest.raises(UserError, match=r"no links.*--social_where"):
         load(CLICKS, follows)
     assert entries(load(CLICKS, follows, trust_column="4"), "social") == "a,b b,a"
 
@@ -134,7 +134,7 @@ def test_distrust_is_looked_for_in_every_column(load, follows):
 @pytest.mark.parametrize("status", ["blocked", "Pending", "FOE"])
 def test_a_status_word_can_be_distrust(load, status):
     follows = f"user,friend,status a,b,accepted a,c,{status}"
-    with pytest.raises(UserError, match=f"'{status}' in 'status' mean distrust"):
+    with pytest.raises(UserError, match=f"'status' holds.*'{status}'.*--social_where"):
         load(CLICKS, follows)
     assert entries(load(CLICKS, follows, trust_column="status"), "social") == "a,b b,a"
 
@@ -217,7 +217,7 @@ def test_damaged_ids_are_pointed_out(load, clicks, note):
         ({"test": "a,x"}, "nothing to score"),
         ({"min_rating": 3}, "--rating_column"),
         ({"clicks": "a,x,1 a,y,2", "min_rating": 3}, "No rating"),
-        ({"clicks": "a,x,4 a,y,n/a", "min_rating": 3}, "line 2: --min_rating needs a number"),
+        ({"clicks": "a,x,4 a,y,n/a", "min_rating": 3}, "line 2: .*'n/a' is not a number"),
         ({"clicks": "a;x;4 a;y;1,234", "min_rating": 3}, "line 2: .* decimals or thousands"),
     ],
 )

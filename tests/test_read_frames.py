@@ -50,13 +50,13 @@ def test_tables_in_memory_equal_the_file(tmp_path, source):
         (np.array([[1, 2], [2.0**53, 3]]), "row 1: .* lost digits"),
         ([("a", ["x", "y"])], "row 0: .* cannot be"),
         ([("a", "x"), ("b", "x", "y")], "Row 1"),
-        ([("user", "item"), ("a", "x")], "looks like column names"),
+        ([("user", "item"), ("a", "x")], "row 0: .* looks like a header"),
         (np.arange(20).reshape(2, 10), "transpose"),
         ((np.arange(2000), np.arange(2000)), "transpose"),
         (pd.crosstab(FRAME.userId, FRAME.movieId), "a column for each 'movieId'"),
         (np.eye(30, 6, dtype=int), "only the users"),
         (np.arange(150).reshape(10, 15) % 6, "15 columns"),
-        ({"a": ["x"]}, "not dict"),
+        ({"a": ["x"]}, "not <class 'dict'>"),
         ([], "holds no pairs"),
     ],
 )
@@ -67,7 +67,7 @@ def test_bad_tables_are_refused(source, message):
 
 def test_ignored_columns_of_frames_are_inspected():
     links = pd.DataFrame({"user": 1, "friend": [2, 3], "since": "May", "ok": [True, False]})
-    with pytest.raises(UserError, match=r"social, row 1: .*'ok'.*--trust_column"):
+    with pytest.raises(UserError, match=r"social: 'ok' holds.*--social_where=ok=VALUE"):
         load_own_data(FRAME, links, options=InputOptions())
     assert "zero or less" in load(FRAME.assign(label=[1, 0, 1])).notes[-1]
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.data.read import fields, limits
+from gbsr_tf.data.read import delimited, limits
 from gbsr_tf.data.read.own_data import load_own_data
 from gbsr_tf.settings.inputs import InputOptions
 
@@ -90,7 +90,7 @@ def test_ids_come_back_as_written(read):
 
 @pytest.mark.parametrize("length", [7, 8, 15, 16, 39, 40, 71, 72, 500])
 def test_a_late_long_id_is_not_cut(read, monkeypatch, length):
-    monkeypatch.setattr(fields, "_CELLS_AT_A_TIME", 4)
+    monkeypatch.setattr(delimited, "_BLOCK", 4)
     first, second = "k" * length + "é", "k" * length + "è"
     assert read(CLEAN + f"{first},x\n{second},y\n") == PAIRS | {(first, "x"), (second, "y")}
 
@@ -113,9 +113,11 @@ def test_an_odd_first_pair_is_kept(read, first):
     assert tuple(first.split(",")) in read(first + "\nu1,2\nu1,x3\n")
 
 
-@pytest.mark.parametrize("rest", ["0,2\n1,2\n", "1,2\n2,3\n"])
-def test_ids_that_count_from_zero_are_no_header(read, rest):
-    assert ("0", "1") in read("0,1\n" + rest)
+def test_what_pandas_writes_above_unnamed_columns_is_left_to_the_user(read):
+    text = "0,1\n0,2\n0,1\n1,2\n"
+    with pytest.raises(UserError, match="line 1: cannot tell"):
+        read(text)
+    assert read(text, header=True) == {("0", "1"), ("0", "2"), ("1", "2")}
 
 
 @pytest.mark.parametrize("row", ["{},{}\n", "u{},i{}\n"])
@@ -145,7 +147,7 @@ def test_a_pair_of_column_like_words_does_not_hide_the_rows_above(read):
 @pytest.mark.parametrize("first", ["wer,was", "0,1", "customer,book"])
 def test_a_doubtful_header_is_left_to_the_user(read, first):
     text = first + "\nann,book\nann,pen\nbob,book\n"
-    with pytest.raises(UserError, match=r"line 1: cannot tell.*--header"):
+    with pytest.raises(UserError, match=r"cannot tell.*--header"):
         read(text)
     assert read(text, header=False) - read(text, header=True) == {tuple(first.split(","))}
 
@@ -166,7 +168,7 @@ def test_flags_choose_columns_by_name_or_number(read):
     text = "when,what,who\n1,x,a\n2,y,a\n3,x,b\n"
     assert read(text, user_column="WHO", item_column="what") == PAIRS
     assert read(text, user_column="3", item_column="2", header=True) == PAIRS
-    with pytest.raises(UserError, match=r"no column 'whom'.*'who'.*--user_column"):
+    with pytest.raises(UserError, match=r"no column 'whom'.*--user_column.*\n.*\[3\]\n.* who"):
         read(text, user_column="whom")
 
 
@@ -181,7 +183,7 @@ def test_flags_choose_columns_by_name_or_number(read):
         ("u,v\na,b\n", "--header"),
         ("Ann Lee\na,x\nb,x\n", "line 1: this is no pair"),
         ('user,item\na,"x\nb,y\nc,z\n', "line 2: a quote"),
-        ('user,item,note\na,x,"big\nb,y,ok\nc,z,12"\n', "line 2: a quote"),
+        ('user,item\na,"x\nb,y"\nc,z\n', "line 2: the item id .* holds a line break"),
         ('user\titem\na\t"Weird Al" live\n', "line 2: a quote"),
         ("a,x\nuser,item\na,y\n", "line 2: .* looks like a header"),
         ("a,x\n# more, later\na,y\n", "line 2: a comment"),
@@ -209,18 +211,18 @@ def test_a_bad_file_is_refused_with_its_cause(read, text, message):
     ("header", "row", "message"),
     [
         ("", "{n},{user},{item}", "no user a second item"),
-        ("user_id,m1,m2\n", "{n},{user},{item}", "no user a second item"),
+        ("user_id,m1,m2\n", "{n},{user},{item}", "may be 'm1' or 'm2'"),
         ("user_id,history\n", "{n},pen|ink{item}", "no user a second item"),
-        ("user_id,event,page\n", "{user},view,{item}", "only the items"),
+        ("user_id,event,page\n", "{user},view,{item}", "may be 'event' or 'page'"),
         ("", "shop,{user},{item}", "only the users"),
         ("", "{user}" + ",{item}" * 20, "21 columns"),
     ],
 )
-def test_rows_that_are_hardly_pairs_must_be_declared_a_table(read, header, row, message):
+def test_rows_that_are_hardly_pairs_need_their_columns_named(read, header, row, message):
     text = header + "\n".join(row.format(n=n + 1, user=n % 5, item=n % 7) for n in range(30))
-    with pytest.raises(UserError, match=f"{message}.*--input_format=table"):
+    with pytest.raises(UserError, match=f"{message}.*--item_column"):
         read(text)
-    assert read(text, input_format="table")
+    assert read(text, user_column="1", item_column="2", header=bool(header))
 
 
 @pytest.mark.parametrize(("header", "row"), [("", "u{0},i{0}"), ("user,item,stars\n", "{0},7,5")])
@@ -236,8 +238,8 @@ def test_quoting_can_be_turned_off(read):
 
 
 def test_other_mistakes_are_named(read, tmp_path):
-    with pytest.raises(UserError, match="Save it as CSV"):
-        read(b"PK", "clicks.xlsx")
+    with pytest.raises(UserError, match=r"scipy\.io\.loadmat"):
+        read(b"MATLAB", "clicks.mat")
     with pytest.raises(UserError, match="--encoding=klingon is unknown"):
         read(CLEAN, encoding="klingon")
     with pytest.raises(UserError, match=r"--interactions: cannot open .*absent\.csv"):
@@ -245,7 +247,7 @@ def test_other_mistakes_are_named(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["0 1 2\n1 2\n", "0 1\n1 2 3\n", "0 1 2\n1 2 3\n", "0\t1 2\n1\t2 3\n"]
+    "text", ["0 1 2\n1 2\n", "0 1\n1 2 3\n", "0 1 3\n1 2 3\n", "0\t1 2\n1\t2 3\n"]
 )
 def test_adjacency_lines_are_never_read_as_pairs(read, text):
     with pytest.raises(UserError, match="--input_format=adjacency"):

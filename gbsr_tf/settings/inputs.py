@@ -1,11 +1,46 @@
 """The settings that say how a user's own files are read and split."""
 
+import csv
 import dataclasses
+import io
+from collections.abc import Mapping
+from typing import Any
 
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.settings.fields import Settings, setting
 
-FORMATS = ("auto", "table", "adjacency")
-SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
+FORMATS = ("auto", "table", "adjacency", "parquet", "jsonl", "excel")
+SEPARATORS = {
+    "tab": "\t",
+    "semicolon": ";",
+    "comma": ",",
+    "pipe": "|",
+    "space": " ",
+    "colons": "::",
+}
+
+
+def parse_where(flag: str, text: str | None) -> dict[str, list[str]]:
+    """Reads `event=buy,click,shop=7`, a row of CSV in which each = starts another column."""
+    wanted: dict[str, list[str]] = {}
+    for piece in next(csv.reader((text or "").splitlines()), []):
+        if "=" in piece:
+            column, piece = piece.split("=", 1)
+        elif not wanted:
+            raise UserError(f"{flag} must look like COLUMN=VALUE,VALUE, not {text!r}.")
+        wanted.setdefault(column.strip(), []).append(piece.strip())
+    return wanted
+
+
+def where_text(wanted: Mapping[Any, Any]) -> str:
+    """Spells a value, or several, for each column as `parse_where` reads them."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(
+        f"{column}={value}"
+        for column, values in wanted.items()
+        for value in (values if isinstance(values, list | tuple | set) else [values])
+    )
+    return text.getvalue()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -16,7 +51,8 @@ class InputOptions(Settings):
         "auto",
         "How --interactions, --valid and --test are laid out. table: a pair in each row. "
         "adjacency: a user and all their items on each line, as in LightGCN. "
-        "auto: a table, but stop if it could be adjacency lines, lists or a matrix.",
+        "auto: a table, but stop if it could be adjacency lines, lists or a matrix. "
+        "The others are for files whose suffix does not name their format.",
         choices=FORMATS,
         identity=False,
     )
@@ -49,6 +85,15 @@ class InputOptions(Settings):
         "character like any other.",
         identity=False,
     )
+    backslash_escapes: bool = setting(
+        False,
+        'Whether text tables write a quote inside a field as \\", as Spark does.',
+        identity=False,
+    )
+    sheet: str | None = setting(
+        None, "The sheet to read, in a workbook with several.", identity=False
+    )
+    social_sheet: str | None = setting(None, "As --sheet, for --social.", identity=False)
     user_column: str | None = setting(
         None,
         "Name, or number from 1, of the user column of --interactions, --valid and --test.",
@@ -59,6 +104,27 @@ class InputOptions(Settings):
     )
     rating_column: str | None = setting(
         None, "Name, or number from 1, of the column that --min_rating tests.", identity=False
+    )
+    time_column: str | None = setting(
+        None,
+        "Name, or number from 1, of the column of --interactions with each event's time. "
+        "none: leave times unused.",
+        identity=False,
+    )
+    social_time_column: str | None = setting(
+        None, "As --time_column, for when each link of --social was made.", identity=False
+    )
+    time_format: str | None = setting(
+        None,
+        "How dates are spelled, for strptime, such as %d/%m/%Y. Only needed where they leave "
+        "doubt.",
+        identity=False,
+    )
+    weight_column: str | None = setting(
+        None,
+        "Name, or number from 1, of the column of --interactions with how much each row counts, "
+        "such as plays. Each must be above zero. none: every row counts once.",
+        identity=False,
     )
     follower_column: str | None = setting(
         None,
@@ -74,6 +140,20 @@ class InputOptions(Settings):
         None,
         "Name, or number from 1, of the column of --social in which zero or less means distrust. "
         "none: there is no such column.",
+        identity=False,
+    )
+    where: str | None = setting(
+        None,
+        "Keep only the interactions with one of these values in each of these columns, as in "
+        "event=buy,click,country=de.",
+        identity=False,
+    )
+    social_where: str | None = setting(
+        None, "As --where, for --social, as in accepted=t.", identity=False
+    )
+    drop_blank_ids: bool = setting(
+        False,
+        "Drop and count the rows that lack an id. Otherwise one stops the run.",
         identity=False,
     )
     min_rating: float | None = setting(
@@ -93,3 +173,9 @@ class InputOptions(Settings):
         identity=False,
     )
     split_seed: int = setting(0, "Seed of the test and validation splits.", at_least=0, below=2**31)
+
+    def __post_init__(self) -> None:
+        for name in ("where", "social_where"):
+            if isinstance(wanted := getattr(self, name), Mapping):
+                object.__setattr__(self, name, where_text(wanted))
+        super().__post_init__()

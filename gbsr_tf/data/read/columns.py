@@ -1,312 +1,156 @@
-"""Finds the two id columns and the value column of a table: by flag, by name or by position."""
+"""Chooses the columns of a table: by flag, then by name, then by position."""
 
-import csv
 import dataclasses
-import re
-from collections.abc import Sequence
-from typing import Literal
+import math
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.settings.inputs import InputOptions
+from gbsr_tf.data.read import schema as usual
+from gbsr_tf.data.read.schema import Role, Schema, letters, name_key
+from gbsr_tf.data.read.table import Table
+from gbsr_tf.data.read.values import are_times, parse_number
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# Usual names as `name_key` spells them, so each stands for user_id, userID, "User Id" and so on.
-_USER = _names("user uid usr")
-_PERSON = _names(
-    "username customer member visitor client account person profile reviewer buyer reader "
-    "listener viewer player student"
-)
-_ITEM = _names("item iid")
-_THING = _names(
-    "itemname product movie film book song track artist album article video game business venue "
-    "location poi place post content recipe course app anime news listing sku asin isbn"
-)
-_FOLLOWER = _names(
-    "follower truster trustor source src from user1 usera userfrom fromuser sourceuser "
-    "followeruser fromnode node1 subscriber requester sender fan userid1 uid1 id1"
-)
-_FRIEND = _names(
-    "friend followee followed following follows trustee target dst dest destination to user2 "
-    "userb userto touser targetuser frienduser followeduser followeeuser followinguser tonode "
-    "node2 neighbor neighbour contact addressee receiver userid2 uid2 id2"
-)
-_RATING = _names("rating ratings stars overall")
-_AMOUNT = _names("score weight value label count plays playcount clicks quantity")
-_TRUST = _names("trust trustvalue trusted istrusted trustrating sign polarity")
-_STRENGTH = _names("weight value rating score strength label")
-_NEVER_AN_ID = _RATING | _AMOUNT | _TRUST | _STRENGTH
-_BOOKKEEPING = _names("id index row no unnamed0 time timestamp ts date datetime createdat")
-_ONLY_IN_HEADERS = _USER | _ITEM | _FOLLOWER | _FRIEND | _NEVER_AN_ID | _BOOKKEEPING
-# These may as well say where a link came from, or how.
-_DIRECTIONS = _names("source src from sender target dst dest destination to receiver contact")
+HANDFUL = 5
 # These may as well say where another thing was used.
-_CIRCUMSTANCES = _names("location place venue business app")
+_PLACES = {"location", "place", "venue", "business", "app"}
 # Their ids number the rows or group them, and are never the user or the item.
-_RECORDS = _names(
-    "session order review rating transaction interaction visit checkin click view "
-    "purchase invoice basket cart request record log"
-)
-_LINK_ONLY = (_FOLLOWER | _FRIEND) - _DIRECTIONS - _names("subscriber requester fan id1 id2")
-# Names that mean an id column whatever stands beside them.
-_PLAIN = _USER | _ITEM | _LINK_ONLY | _names("username sku asin isbn")
-_ID_AS_A_WORD = re.compile(r"(?i:[\W_]id(:token)?$|^id[\W_])|[a-z]I[dD](:token)?$")
+_RECORDS = {
+    *("session", "order", "review", "rating", "transaction", "interaction", "visit", "checkin"),
+    *("click", "view", "purchase", "invoice", "basket", "cart", "request", "record", "log"),
+}
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Role:
-    """What one column is for. `usual` holds sets of names, the most telling first."""
-
-    noun: str
-    flag: str
-    given: str | None
-    usual: tuple[frozenset[str], ...]
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Schema:
-    """What to look for in one source, and the flags to name when it is not found."""
-
-    user: Role
-    other: Role
-    value: Role | None
-    is_social: bool
-    header: bool | None
-    format: str
-    encoding: str
-    quoting: Literal[0, 3]
-
-    @property
-    def encoding_flag(self) -> str:
-        return "--social_encoding" if self.is_social else "--encoding"
-
-    @property
-    def format_flag(self) -> str:
-        return "--social_format" if self.is_social else "--input_format"
-
-
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Columns:
     """Positions from 0.
 
     Attributes:
-        value_is_guessed: The value column is merely the one after the ids.
+        by_position: The roles that no flag or name chose.
         ids_are_sure: A flag or a clear name chose each id column.
     """
 
-    user: int
-    other: int
-    value: int | None
-    value_is_guessed: bool
-    ids_are_sure: bool
-
-    @property
-    def used(self) -> list[int]:
-        return [self.user, self.other, *([] if self.value is None else [self.value])]
+    of: dict[Role, int] = dataclasses.field(default_factory=dict)
+    by_position: list[Role] = dataclasses.field(default_factory=list)
+    ids_are_sure: bool = False
+    notes: list[str] = dataclasses.field(default_factory=list)
 
 
-def interaction_schema(options: InputOptions) -> Schema:
-    """Returns the schema of the interactions, validation and test sources."""
-    rating = _role("rating", options.rating_column, _RATING, _AMOUNT)
-    return Schema(
-        user=_role("user", options.user_column, _USER, _PERSON),
-        other=_role("item", options.item_column, _ITEM, _THING),
-        value=None if options.min_rating is None else rating,
-        is_social=False,
-        header=options.header,
-        format=options.input_format,
-        encoding=options.encoding,
-        quoting=csv.QUOTE_MINIMAL if options.quoting else csv.QUOTE_NONE,
-    )
+def unclear(table: Table, cause: str, *roles: Role) -> UserError:
+    flags = " ".join(f"{role.flag}=N" for role in roles)
+    return table.refusal(f"{cause}. Pass {flags}, where N is a column's name or its number below.")
 
 
-def social_schema(options: InputOptions) -> Schema:
-    """Returns the schema of links. Beside a `follower` column, `user` is the one followed."""
-    trust = _role("trust", options.trust_column, _TRUST, _STRENGTH)
-    return Schema(
-        user=_role("follower", options.follower_column, _FOLLOWER, _USER, _PERSON),
-        other=_role("friend", options.friend_column, _FRIEND, _USER, _PERSON),
-        value=None if options.trust_column == "none" else trust,
-        is_social=True,
-        header=options.header if options.social_header is None else options.social_header,
-        format=options.social_format,
-        encoding=options.social_encoding or options.encoding,
-        quoting=csv.QUOTE_MINIMAL if options.quoting else csv.QUOTE_NONE,
-    )
-
-
-def _role(noun: str, given: str | None, *usual: frozenset[str]) -> Role:
-    return Role(noun=noun, flag=f"--{noun}_column", given=given, usual=usual)
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", re.sub(r":(token|float)$", "", name.strip().casefold()))
-
-
-def name_key(name: str) -> str:
-    """Drops letter case, punctuation, RecBole's type and an "id" at either end."""
-    return re.sub(r"^id(?=...)|(?<=..)id$", "", _letters(name))
-
-
-def _matches(role: Role, names: Sequence[str], taken: Sequence[int | None] = ()) -> list[int]:
-    """Returns the columns whose names suit the role best."""
-    if role.given is not None:
-        exact = [i for i, name in enumerate(names) if name == role.given]
-        return exact or [
-            i for i, name in enumerate(names) if _letters(name) == _letters(role.given)
-        ]
-    for usual in role.usual:
-        if found := [
-            i for i, name in enumerate(names) if name_key(name) in usual and i not in taken
-        ]:
-            return [i for i in found if _letters(names[i]).endswith("id")] or found
-    return []
-
-
-def names_both_ids(row: Sequence[str], schema: Schema) -> bool:
-    """Says whether a row names the two id columns, which makes it a header."""
-    roles = [
-        role if not (role.given or "").isdecimal() else dataclasses.replace(role, given=None)
-        for role in (schema.user, schema.other)
-    ]
-    users = _matches(roles[0], row)
-    return bool(users and set(_matches(roles[1], row, users[:1])) - {users[0]})
-
-
-def is_unmistakable_header(row: Sequence[str]) -> bool:
-    """Tells `user,item` and `customer_id,book_id` from `customer,book`, which could be a pair."""
-    keys = {name_key(cell) for cell in row}
-    has_id = any(name_key(cell) != _letters(cell) for cell in row)
-    return has_id or len(keys & _ONLY_IN_HEADERS) > 1
-
-
-def is_column_name(cell: str, schema: Schema) -> bool:
-    """Says whether a cell is a usual column name, or one that a flag gives."""
-    roles = [role for role in (schema.user, schema.other, schema.value) if role]
-    given = {_letters(role.given) for role in roles if role.given and not role.given.isdecimal()}
-    usual = _NEVER_AN_ID.union(_BOOKKEEPING, *(names for role in roles for names in role.usual))
-    if _ID_AS_A_WORD.search(cell):
-        # Also those of the other kind of source, so that swapped files are known by their header.
-        usual |= _PLAIN | _THING
-    return name_key(cell) in usual or _letters(cell) in given
-
-
-def find_columns(label: str, names: Sequence[str] | None, width: int, schema: Schema) -> Columns:
-    """Chooses among `width` columns. `names` is None where they have none."""
-    listing = (
-        f"Its columns are {list(names)[:20]}." if names else f"It has {width} unnamed columns."
-    )
-
-    def refuse(role: Role) -> UserError:
-        problem = f"no column {role.given!r}" if role.given else f"no clear {role.noun} column"
-        return UserError(f"{label} has {problem}. {listing} Choose one with {role.flag}.")
-
-    def named(role: Role, *taken: int | None) -> int | None:
-        found = _matches(role, names or (), taken)
-        if not found and role.given and role.given.isdecimal() and 1 <= int(role.given) <= width:
-            found = [int(role.given) - 1]
-        if len(found) > 1 or (role.given and (not found or found[0] in taken)):
-            raise refuse(role)
-        return found[0] if found else None
-
-    if schema.other.given and not schema.user.given:
-        other = named(schema.other)
-        user = named(schema.user, other)
-    else:
-        user = named(schema.user)
-        other = named(schema.other, user)
-    value = named(schema.value, user, other) if schema.value else None
-
-    skipped = _NEVER_AN_ID | _BOOKKEEPING | {""}
-    spare = [
-        i
-        for i in range(width)
-        if i not in (user, other, value) and not (names and name_key(names[i]) in skipped)
-    ]
-    # With one id column known, position settles the other only if the usual order holds.
-    if user is None:
-        if not spare or (other is not None and len(spare) > 1 and not spare[0] < other < spare[1]):
-            raise refuse(schema.user)
-        user = spare.pop(0)
-    if other is None:
-        if not spare or (len(spare) > 1 and spare[0] < user):
-            raise refuse(schema.other)
-        other = spare.pop(0)
-    is_guessed = bool(schema.value and value is None and not names and max(user, other) + 1 < width)
-    if is_guessed:
-        value = max(user, other) + 1
-    # For each unused name: whether it stands where the second id is expected.
-    unused = {
-        n: user < i < other for i, n in enumerate(names or ()) if i not in (user, other, value)
-    }
-    sure = [
-        bool(role.given or (names and _check_name(label, names[i], unused, role, schema)))
-        for role, i in ((schema.user, user), (schema.other, other))
-    ]
-    return Columns(user, other, value, is_guessed, all(sure))
-
-
-def _check_name(label: str, name: str, unused: dict[str, bool], role: Role, schema: Schema) -> bool:
-    """Says whether the name of a chosen id column is clear. Refuses a misplaced or rivalled one."""
-    key = name_key(name)
-    if key in (_ITEM | _THING if schema.is_social else _LINK_ONLY):
-        kind, flag = ("items", "--interactions") if schema.is_social else ("links", "--social")
-        raise UserError(
-            f"{label} has the column {name!r}, like the {kind} of {flag}. Are the files swapped "
-            f"or repeated? If that is the {role.noun} column, name it with {role.flag}."
-        )
-    if key in _PLAIN:
-        return True
-    is_clear = key != _letters(name) and any(key in usual for usual in role.usual)
-    for rival, comes_first in unused.items():
-        is_id = _ID_AS_A_WORD.search(rival) and name_key(rival) not in _BOOKKEEPING
-        is_as_likely = (
-            role is schema.other
-            and name_key(rival) not in _RECORDS
-            and (comes_first or key in _CIRCUMSTANCES)
-        )
-        if (is_id and (is_as_likely or not is_clear)) or (
-            key in _DIRECTIONS and name_key(rival) in _USER | _PERSON
-        ):
-            raise UserError(
-                f"{label} has no clear {role.noun} column: it may be {name!r} or {rival!r}. "
-                f"Choose one with {role.flag}."
+def choose_columns(table: Table, schema: Schema) -> Columns:
+    """Looks only at the head."""
+    columns, names, ids = Columns(), table.names or [], (schema.user, schema.other)
+    of = columns.of
+    for role in sorted([*schema.roles, *schema.where], key=lambda role: role.given is None):
+        taken = [of[each] for each in (*ids, schema.value) if each in of]
+        found = role.matches(names, () if role is schema.weight else taken)
+        if not found and (role.given or "").isdecimal() and 0 < int(role.given or 0) <= table.width:
+            found = [int(role.given or 0) - 1]
+        if len(found) == 1 and not (role in (*ids, schema.value) and found[0] in taken):
+            of[role] = found[0]
+        elif role in schema.where and schema.is_held_out:
+            columns.notes.append(f"no column {role.given!r}, so {role.flag} keeps every row.")
+        elif role.given:
+            raise table.refusal(
+                f"it has no column {role.given!r} of its own for {role.flag}. Give a name or "
+                "a number from below."
             )
-    return is_clear
+        elif found:
+            rivals = f"the {role.noun} may be {' or '.join(map(table.title, found))}"
+            if role not in (schema.time, schema.weight):
+                raise unclear(table, rivals, role)
+            columns.notes.append(f"{role.noun}s are unused: {rivals}. Choose with {role.flag}.")
+    _ids_by_position(table, columns, schema)
+    rest = [i for i in range(table.width) if i not in of.values()]
+    times = [i for i in rest if are_times(table.sample(i))]
+    numbers = [i for i in rest if i not in times and _are_numbers(table.sample(i))]
+    if schema.time in schema.roles and schema.time not in of and times:
+        if len(times) == 1 and not names:
+            of[schema.time] = times[0]
+        else:
+            columns.notes.append(
+                f"the times of {table.title(times[0])} are unused ({schema.time.flag} reads them)."
+            )
+    after_ids = max(of[role] for role in ids) + 1
+    if schema.value in schema.roles and schema.value not in of and not names:
+        if not schema.is_social and len(numbers) > 1:
+            raise unclear(
+                table, f"the rating may be {' or '.join(map(table.title, numbers))}", schema.value
+            )
+        if after_ids in (numbers if schema.is_social else set(rest) - set(times)):
+            of[schema.value] = after_ids
+    if schema.source == "interactions" and schema.value in schema.roles and schema.value not in of:
+        raise unclear(
+            table, "--min_rating needs ratings, and no column is clearly them", schema.value
+        )
+    sure = [bool(role.given or (names and _check_name(table, of, role, schema))) for role in ids]
+    columns.ids_are_sure = all(sure)
+    return columns
 
 
-def unused_value_columns(
-    columns: Columns, names: Sequence[str] | None, width: int, schema: Schema
-) -> list[int]:
-    """Returns the ignored columns that could mark some rows as distrust or dislike."""
-    unused = [i for i in range(width) if i not in columns.used]
-    if not schema.is_social:
-        if schema.value:
-            return []
-        if names:
-            return [i for i in unused if name_key(names[i]) in _RATING | _AMOUNT]
-        return [i for i in unused if i == max(columns.used) + 1]
-    if not schema.value or schema.value.given:
-        return []
-    return [
+def _are_numbers(texts: list[str]) -> bool:
+    return bool(texts) and not any(math.isnan(parse_number(text)) for text in texts)
+
+
+def _ids_by_position(table: Table, columns: Columns, schema: Schema) -> None:
+    """Gives the first free columns to the ids that have none, unless another may be meant."""
+    of, names = columns.of, table.names
+    missing = columns.by_position = [role for role in (schema.user, schema.other) if role not in of]
+    if not missing:
+        return
+    # A time that only its name chose keeps its place, and is refused if that is an id's.
+    taken = [i for role, i in of.items() if role.given or role is not schema.time]
+    if table.width == 2:
+        taken = [i for role, i in of.items() if role in schema.roles]
+    free = [
         i
-        for i in unused
-        if not names
-        or not (name_key(names[i]) in _BOOKKEEPING | {""} or _ID_AS_A_WORD.search(names[i]))
+        for i in range(table.width)
+        if i not in taken and not (names and name_key(names[i]) in usual.NEVER_AN_ID)
     ]
+    if len(free) < len(missing):
+        raise unclear(table, f"it has no clear {missing[-1].noun} column", *missing)
+    of.update(zip(missing, free, strict=False))
+    for role in missing:
+        if are_times(table.sample(of[role])):
+            raise unclear(table, f"{table.title(of[role])} holds times, not {role.noun}s", *missing)
+    for rival in free[len(missing) :]:
+        sample, chosen = table.sample(rival), of[missing[-1]]
+        pairs = {(row[chosen], row[rival]) for row in table.head if row[chosen] and row[rival]}
+        # A title, like anything else that each item has one of, is no other choice of item.
+        describes = len(dict(pairs)) == len(pairs)
+        is_measure = _are_numbers(sample) or len(set(sample)) <= HANDFUL
+        is_harmless = (
+            describes or are_times(sample) or (is_measure and not (names and len(missing) == 1))
+        )
+        if (
+            not is_harmless
+            or of[schema.user] > of[schema.other]
+            or (schema.user in missing and rival < of[schema.other])
+        ):
+            raise unclear(
+                table,
+                f"the {missing[-1].noun} may be {table.title(chosen)} or {table.title(rival)}",
+                *missing,
+            )
 
 
-def column_title(position: int, names: Sequence[str] | None) -> str:
-    return repr(names[position]) if names else f"column {position + 1}"
-
-
-def describe_columns(columns: Columns, names: Sequence[str] | None, schema: Schema) -> str:
-    """Returns, for instance, "user = 'userID', item = column 2"."""
-    roles = [role for role in (schema.user, schema.other, schema.value) if role]
-    return ", ".join(
-        f"{role.noun} = {column_title(position, names)}"
-        for role, position in zip(roles, columns.used, strict=False)
-    )
+def _check_name(table: Table, of: dict[Role, int], role: Role, schema: Schema) -> bool:
+    """Says whether the name of a chosen id column is clear. Refuses a misplaced or rivalled one."""
+    names = table.names or []
+    name, key = names[of[role]], name_key(names[of[role]])
+    if key in (usual.ITEM | usual.THING if schema.is_social else usual.LINK_ONLY):
+        other = "--interactions" if schema.is_social else "--social"
+        raise unclear(table, f"{name!r} belongs in {other}, so the files may be swapped", role)
+    if key in usual.PLAIN:
+        return True
+    is_clear = key != letters(name) and any(key in each for each in role.usual)
+    for i, rival in enumerate(map(name_key, names)):
+        is_id = usual.ID_AS_A_WORD.search(names[i]) and rival not in usual.BOOKKEEPING
+        comes_first = of[schema.user] < i < of[schema.other] or key in _PLACES
+        is_as_likely = role is schema.other and rival not in _RECORDS and comes_first
+        is_person = key in usual.DIRECTIONS and rival in usual.USER | usual.PERSON
+        if i not in of.values() and (is_person or (is_id and (is_as_likely or not is_clear))):
+            raise unclear(table, f"the {role.noun} may be {name!r} or {names[i]!r}", role)
+    return is_clear

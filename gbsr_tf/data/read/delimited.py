@@ -1,185 +1,240 @@
-"""Reads text with a pair in each row."""
+"""Text tables, in one file or in parts."""
 
-import dataclasses
-import functools
+import contextlib
+import csv
+import io
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
+
+import numpy as np
 
 from gbsr_tf.common.errors import UserError
+from gbsr_tf.data.description import counted
 from gbsr_tf.data.read import limits
-from gbsr_tf.data.read.adjacency import resembles_adjacency
-from gbsr_tf.data.read.columns import (
-    Columns,
-    Schema,
-    describe_columns,
-    find_columns,
-    is_column_name,
-    is_unmistakable_header,
-    names_both_ids,
-    unused_value_columns,
+from gbsr_tf.data.read.layout import (
+    COMMENT,
+    adjacency_advice,
+    find_header,
+    find_separator,
+    prepared,
+    split_lines,
 )
-from gbsr_tf.data.read.fields import TextTable
-from gbsr_tf.data.read.layout import find_layout, starts_with_header
-from gbsr_tf.data.read.pairs import (
-    SAMPLE_ROWS,
-    Pairs,
-    TextColumn,
-    check_unused_values,
-    no_pairs,
-    read_values,
-)
+from gbsr_tf.data.read.schema import Schema
+from gbsr_tf.data.read.table import HEAD_ROWS, Cells, Table, clean, refusal
 from gbsr_tf.data.read.text import open_text
-from gbsr_tf.settings.inputs import SEPARATORS, InputOptions
+from gbsr_tf.settings.inputs import SEPARATORS
 
-# Below the field limit of `csv`, so that splitting the sample cannot fail.
-_SAMPLE_LINE_LENGTH = 100_000
+_BLOCK = 2**20
+# Longer cells are kept as objects, so that one of them does not widen every row.
+_WIDEST_CELL = 72
 _FILLED = re.compile(r'[^\s,;|"\ufeff]')
 
 
-def read_table(
-    path: Path, schema: Schema, options: InputOptions, known_users: Collection[str]
-) -> Pairs:
-    """Reads a file that `check_text` has passed."""
-    with open_text(path, schema.encoding) as text:
+def text_table(label: str, parts: list[Path], schema: Schema) -> Table | None:
+    """Returns None where no part holds a row."""
+    readers = [_Reader(path, lines, schema) for path in parts if (lines := _head(path, schema))]
+    if not readers:
+        return None
+    first = readers[0]
+    for each in readers:
+        if (each.names, each.needed) != (first.names, first.needed):
+            raise each.refusal(each.start, f"its columns are not those of {first.path.name}.")
+    head = list(itertools.islice((row for each in readers for row in each.head), HEAD_ROWS))
+
+    def read(positions: list[int]) -> tuple[list[Cells], Callable[[int], str]]:
+        blocks = [(each.path, *block) for each in readers for block in each.blocks(positions)]
+
+        def place(row: int) -> str:
+            rows = ((path, line) for path, lines, _ in blocks for line in lines)
+            return "{}, line {}".format(*next(itertools.islice(rows, row, None)))
+
+        return [np.concatenate([cells.pop(0) for *_, cells in blocks]) for _ in positions], place
+
+    name = next(name for name, each in SEPARATORS.items() if each == first.separator)
+    start = (
+        f"header on line {first.header_line}"
+        if first.names
+        else f"no header, first pair on line {first.start}"
+    )
+    return Table(
+        label=label,
+        names=first.names,
+        head=[row + [""] * (first.width - len(row)) for row in head],
+        read=read,
+        form=(f"{name}-separated", start),
+        header_is_guessed=schema.header is None,
+        could_be_adjacency=first.could_be_adjacency,
+    )
+
+
+def _head(path: Path, schema: Schema) -> dict[int, str]:
+    """Returns the first lines that are not blank, cut below the field limit of `csv`."""
+    with open_text(path, schema) as text:
         filled = (
-            (number, line[:_SAMPLE_LINE_LENGTH].rstrip("\n"))
-            for number, line in enumerate(text, 1)
+            (n, line[:100_000].rstrip("\n"))
+            for n, line in enumerate(text, 1)
             if _FILLED.search(line)
         )
-        lines = dict(itertools.islice(filled, SAMPLE_ROWS))
-    if not lines:
-        return no_pairs(str(path))
-    layout = find_layout(str(path), lines, options.separator, schema)
-    if len(layout.rows[0]) > limits.MAX_COLUMNS:
-        raise UserError(
-            f"{path} is past the limit of {limits.MAX_COLUMNS:,} columns. If each line lists all "
-            f"of a user's {schema.other.noun}s, pass {schema.format_flag}=adjacency."
+        lines = dict(itertools.islice(filled, HEAD_ROWS))
+    first = next(iter(lines.values()), "")
+    if first.startswith("%%MatrixMarket"):
+        raise UserError(f"{path} is a Matrix Market file. In Python, pass scipy.io.mmread(path).")
+    if re.match(r'\{\s*"[^"]*"\s*:', first):
+        raise UserError(f"{path} looks like JSON Lines. Pass {schema.format_flag}=jsonl.")
+    return {} if all(map(COMMENT.match, lines.values())) else lines
+
+
+class _Reader:
+    """One file. `csv` says what its rows are; NumPy reads the blocks that leave no doubt."""
+
+    def __init__(self, path: Path, lines: dict[int, str], schema: Schema) -> None:
+        self.path, self.schema = path, schema
+        top = list(
+            itertools.takewhile(lambda n: lines[n][0] in "#%" or COMMENT.match(lines[n]), lines)
         )
-    return _read(TextTable(path, layout, schema), known_users)
-
-
-def _read(table: TextTable, known_users: Collection[str]) -> Pairs:
-    label, schema, first = str(table.path), table.schema, table.first_row
-    has_header = True if schema.header is None and _plainly_has_header(table) else schema.header
-    columns = find_columns(label, first if has_header else None, len(first), schema)
-    users, others, *values = table.read(columns)
-    keep = ~users.equals("")
-    if has_header is None:
-        ids = {columns.user: users.select(keep), columns.other: others.select(keep)}
-        has_header = starts_with_header(table.layout.rows, ids, known_users, schema)
-        if has_header is None:
-            raise _header_in_doubt(table)
-        if has_header:
-            by_position, columns = columns, find_columns(label, first, len(first), schema)
-            if columns.used != by_position.used[: len(columns.used)]:
-                declared = dataclasses.replace(schema, header=True)
-                return _read(dataclasses.replace(table, schema=declared), known_users)
-    if has_header:
-        # Files that were joined end to end repeat their header.
-        keep &= ~(users.equals(first[columns.user]) & others.equals(first[columns.other]))
-    users, others = users.select(keep), others.select(keep)
-    if schema.header is None:
-        _check_header_choice(table, columns, has_header, users, others)
-    _check_only_pairs(table, columns, has_header, users)
-
-    numbers = None
-    if columns.value is not None:
-        place = functools.partial(table.place, columns.value)
-        numbers = read_values(values[0].select(keep), columns, schema, place)
-    if numbers is None:
-        columns = dataclasses.replace(columns, value=None)
-    names, rows = first if has_header else None, table.layout.rows[has_header:]
-    samples = {
-        i: [row[i] for row in rows if i < len(row)]
-        for i in unused_value_columns(columns, names, len(first), schema)
-    }
-    return Pairs(
-        label=label,
-        users=users,
-        others=others,
-        values=numbers,
-        reading=_describe(table, columns, has_header),
-        notes=check_unused_values(
-            samples,
-            names,
-            schema,
-            read=lambda positions: [each.select(keep) for each in table.read_unchecked(positions)],
-            place=table.place,
-        ),
-        width=max(i for i, cell in enumerate(first) if cell) + 1,
-        ids_are_sure=columns.ids_are_sure,
-    )
-
-
-def _plainly_has_header(table: TextTable) -> bool:
-    """Says whether the first row is a header that decides which columns to read."""
-    (first, *below), schema = table.layout.rows, table.schema
-    given = [role.given for role in (schema.user, schema.other, schema.value) if role]
-    if names_both_ids(first, schema) or any(name and not name.isdecimal() for name in given):
-        return True
-    # pandas leaves the name of its index column empty, and numbers unnamed columns.
-    if first[:3] == ["", "0", "1"]:
-        return True
-    if any(map(str.isdecimal, first)):
-        return False
-    has_index = len(first) > 2 and not first[0] and all(row[0].isdecimal() for row in below)
-    names = {cell for cell in first if is_column_name(cell, schema)}
-    return has_index or (len(names) > 1 and not any(names.intersection(row) for row in below))
-
-
-def _check_header_choice(
-    table: TextTable, columns: Columns, has_header: bool, users: TextColumn, others: TextColumn
-) -> None:
-    """Refuses a header whose words are also ids, and a header further down."""
-    first, *below = table.layout.rows
-    recurs = first[columns.user] in users.texts or first[columns.other] in others.texts
-    if has_header and recurs and not is_unmistakable_header(first):
-        raise _header_in_doubt(table)
-    for row in below:
-        ids = [row[i] for i in (columns.user, columns.other) if i < len(row)]
-        if row != first and is_unmistakable_header(ids) and names_both_ids(ids, table.schema):
-            raise UserError(
-                f"{table.place(columns.user, ids[0])}: {ids} looks like a header, but rows stand "
-                "above it. Remove them or it. If it is a pair, say with --header=true or "
-                "--header=false whether the file starts with a header."
+        last = max((n for n in top if COMMENT.match(lines[n])), default=0)
+        content = {n: line for n, line in lines.items() if n > last}
+        # NumPy writes the names of the columns as a comment.
+        comments = {n: lines[n].lstrip("#% ") for n in top if n <= last}
+        self.separator = find_separator(str(path), content, schema)
+        rows = split_lines(content, self.separator, schema)
+        self.start, has_header = find_header(str(path), rows, schema)
+        self.shown = [row for n, row in rows.items() if n >= self.start]
+        first = self.shown[0]
+        self.names, self.header_line = first if has_header else None, self.start
+        for n, row in split_lines(comments, self.separator, schema).items():
+            is_header = len(row) == len(first) and schema.names_both_ids(row)
+            if is_header and schema.header is not False and not schema.names_both_ids(first):
+                self.names, self.header_line, has_header = row, n, False
+        self.start += has_header
+        self.could_be_adjacency = self.separator in " \t" and not has_header
+        self.width, self.needed = len(first), max(i for i, cell in enumerate(first) if cell) + 1
+        if self.width > limits.MAX_COLUMNS:
+            raise self.refusal(
+                self.start, f"it is past the limit of {limits.MAX_COLUMNS:,} columns.", True
             )
+        with self._open() as text:
+            rows_read = itertools.islice(self._rows(text, self.start), HEAD_ROWS)
+            self.head = [list(map(clean, row)) for _, _, row in rows_read]
 
+    def refusal(self, line: int, problem: str, may_be_lists: bool = False) -> UserError:
+        if may_be_lists and self.separator in " \t":
+            problem += adjacency_advice(self.shown, self.schema)
+        return refusal(f"{self.path}, line {line}", problem, self.shown)
 
-def _check_only_pairs(
-    table: TextTable, columns: Columns, has_header: bool, users: TextColumn
-) -> None:
-    """Refuses what splits into columns well enough, and yet is no list of pairs."""
-    schema = table.schema
-    if table.layout.title_line and not has_header:
-        raise UserError(
-            f"{table.path}, line {table.layout.title_line}: this is no pair, and no header "
-            "was found below it that would make it a title. Correct or remove it. If line "
-            f"{table.layout.first_line} is a header, pass --header=true."
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        with open_text(self.path, self.schema) as text:
+            for _ in range(self.start - 1):
+                text.readline()
+            yield text
+
+    def blocks(self, positions: list[int]) -> Iterator[tuple[Iterable[int], list[np.ndarray]]]:
+        """Yields the line of each row, and the cells of each column."""
+        sizes = {
+            i: max((len(row[i].encode()) for row in self.head), default=0) // 8 * 8 + 8
+            for i in positions
+        }
+        line = self.start
+        with self._open() as text:
+            while block := text.read(_BLOCK) + text.readline():
+                if (plain := self._plain(block, sizes)) is not None:
+                    yield range(line, line + len(plain)), [plain[f"f{i}"].copy() for i in positions]
+                    line += len(plain)
+                    continue
+                # A quoted field may run on past the block.
+                end, starts = line + block.count("\n"), []
+                columns: list[list[bytes]] = [[] for _ in positions]
+                for start, after, row in self._rows(
+                    itertools.chain(io.StringIO(block), text), line
+                ):
+                    starts.append(start)
+                    for column, i in zip(columns, positions, strict=True):
+                        column.append(row[i].encode())
+                    if (line := after) >= end + (block[-1] != "\n"):
+                        break
+                cells = [
+                    np.array(
+                        each, "S" if max(map(len, each), default=0) <= _WIDEST_CELL else object
+                    )
+                    for each in columns
+                ]
+                sizes = {
+                    i: max(sizes[i], each.itemsize // 8 * 8 + 8)
+                    for i, each in zip(positions, cells, strict=True)
+                }
+                yield np.array(starts, np.int32), cells
+
+    def _plain(self, block: str, sizes: dict[int, int]) -> np.ndarray | None:
+        """Returns a block's records if each line is one full row. `csv` is far slower."""
+        block, mark = prepared(block.removesuffix("\n"), self.separator)
+        quote = '"' if self.schema.options.quoting and '"' in block else None
+        whole_fields = rf'(?:[^"]*+(?<![^{mark}\n"])"[^"\n]*+"(?![^{mark}\n"]))*+[^"]*+'
+        if (
+            max(sizes.values()) > _WIDEST_CELL
+            or self.schema.options.backslash_escapes
+            or not block.strip()
+            or (quote and (mark == " " or not re.fullmatch(whole_fields, block)))
+        ):
+            return None
+        # As Latin-1, NumPy stores the bytes of UTF-8 unchanged.
+        lines = block.encode().decode("latin-1").split("\n")
+        if mark == " " and any(gap in block for gap in ("  ", " \n", "\n ")):
+            lines = [" ".join(filter(None, line.split(" "))) for line in lines]
+        fields = [(f"f{i}", f"S{sizes.get(i, 1)}") for i in range(self.width)]
+        try:
+            records = np.loadtxt(lines, fields, None, mark, quotechar=quote, ndmin=1)
+        except ValueError:
+            return None
+        # A cell that fills its size may have been cut, and a blank one may be a blank row's.
+        octets = {i: records[f"f{i}"][:, None].view(np.uint8) for i in sizes}
+        is_cut = any(each[:, -1].any() for each in octets.values())
+        is_filled = np.any([each[:, 0] > ord(" ") for each in octets.values()], 0).all()
+        return records if len(records) == len(lines) and is_filled and not is_cut else None
+
+    def _rows(self, text: Iterable[str], first_line: int) -> Iterator[tuple[int, int, list[str]]]:
+        """Yields each row that is not blank, after its first line and the line that follows it."""
+        options, latest, line = self.schema.options, "", first_line
+
+        def lines() -> Iterator[str]:
+            nonlocal latest
+            for latest in text:
+                yield prepared(latest.removesuffix("\n"), self.separator)[0] + "\n"
+
+        reader = csv.reader(
+            lines(),
+            delimiter=prepared("", self.separator)[1],
+            skipinitialspace=True,
+            quotechar='"' if options.quoting else None,
+            escapechar="\\" if options.backslash_escapes else None,
+            strict=True,
         )
-    if comment := next((user for user in users.texts if user[:2] in ("#", "# ")), None):
-        raise UserError(
-            f"{table.place(columns.user, comment)}: a comment may only stand above the table."
-        )
-    if schema.format == "auto" and resembles_adjacency(table.layout, has_header, users):
-        raise UserError(
-            f"{table.path} names each user once, so a line may list all of a user's "
-            f"{schema.other.noun}s. If so, pass {schema.format_flag}=adjacency. If each row "
-            f"is one pair, pass {schema.format_flag}=table."
-        )
-
-
-def _describe(table: TextTable, columns: Columns, has_header: bool) -> str:
-    name = next(name for name, each in SEPARATORS.items() if each == table.layout.separator)
-    start = "header on" if has_header else "no header, first pair on"
-    chosen = describe_columns(columns, table.first_row if has_header else None, table.schema)
-    return f"{name}-separated, {start} line {table.layout.first_line}, {chosen}"
-
-
-def _header_in_doubt(table: TextTable) -> UserError:
-    alone = " (--social_header for this file alone)" if table.schema.is_social else ""
-    return UserError(
-        f"{table.path}, line {table.layout.first_line}: cannot tell whether "
-        f"{table.first_row[:5]} is a header or a pair. Pass --header=true or --header=false{alone}."
-    )
+        try:
+            for row in reader:
+                start, line = line, first_line + reader.line_num
+                if not clean("".join(row)):
+                    continue
+                if len(row) != self.width:
+                    if len(row) < self.needed or clean("".join(row[self.width :])):
+                        problem = (
+                            f"{counted(len(row), 'field')}, expected {self.needed}. Correct the "
+                            "row, and quote any field that holds the separator."
+                        )
+                        raise self.refusal(start, problem, may_be_lists=True)
+                    row = (row + [""] * self.width)[: self.width]
+                yield start, line, row
+        except csv.Error as error:
+            if "field limit" in str(error) and first_line + reader.line_num == line + 1:
+                problem = f"a field is past the limit of {csv.field_size_limit():,} characters."
+            elif '\\"' in latest and not options.backslash_escapes:
+                problem = 'a quote is written as \\", where CSV has "". Pass --backslash_escapes.'
+            else:
+                problem = (
+                    "a quote opens a field and does not close it where the field ends. Remove it, "
+                    'or quote the whole field and write each quote inside as "". If no field of '
+                    "the file is quoted, pass --quoting=false."
+                )
+            raise self.refusal(line, problem) from None

@@ -1,10 +1,12 @@
-"""Reads typed tables: data frames, arrays, lists of pairs and Parquet."""
+"""Typed tables: Parquet, JSON Lines, workbooks, and what Python holds in memory."""
 
+import contextlib
 import dataclasses
-import functools
+import importlib
+import itertools
+import json
 import numbers
-import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,190 +16,244 @@ from scipy import sparse
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read import limits
-from gbsr_tf.data.read.columns import (
-    Schema,
-    describe_columns,
-    find_columns,
-    names_both_ids,
-    unused_value_columns,
-)
+from gbsr_tf.data.read.layout import find_header
 from gbsr_tf.data.read.limits import check_limit
-from gbsr_tf.data.read.pairs import (
-    SAMPLE_ROWS,
-    ColumnBuilder,
-    Pairs,
-    TextColumn,
-    check_unused_values,
-    clean,
-    no_pairs,
-    read_values,
-)
-from gbsr_tf.data.read.plausible import not_pairs
-
-
-def read_frame(label: str, source: Any, schema: Schema) -> Pairs:
-    """Reads what is already in memory. Messages count its rows from 0, as `iloc` does."""
-    frame = source if isinstance(source, pd.DataFrame) else _as_frame(label, source, schema)
-    check_limit(label, len(frame), limits.MAX_ROWS, "rows")
-    if not len(frame):
-        return no_pairs(label)
-    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
-        frame = frame.reset_index(levels)
-    names = None
-    if not all(isinstance(name, numbers.Integral) for name in frame.columns):
-        names = [str(name) for name in frame.columns]
-    elif schema.header is not False and names_both_ids(list(map(str, frame.iloc[0])), schema):
-        raise UserError(
-            f"{label}, row 0: {list(frame.iloc[0])[:5]} looks like column names. "
-            "Leave that row out or, if it is a pair, pass --header=false."
-        )
-    pairs = _read_columns(label, names, frame.shape[1], lambda i: frame.iloc[:, i], schema)
-    # `pivot` and `crosstab` name the axis of the columns after the ids that they spread on it.
-    if frame.columns.name is not None and not pairs.ids_are_sure and schema.format == "auto":
-        raise not_pairs(label, f"has a column for each {frame.columns.name!r}", schema)
-    return pairs
-
-
-def read_parquet(path: Path, schema: Schema) -> Pairs:
-    """Reads a Parquet file, or a folder of them as Spark writes it."""
-    try:
-        import pyarrow as pa
-        from pyarrow import parquet
-    except ImportError:
-        raise UserError(f"Reading {path} needs pyarrow: pip install pyarrow") from None
-    try:
-        dataset = parquet.ParquetDataset(path.absolute())
-        names = dataset.schema.names
-        groups = [group for fragment in dataset.fragments for group in fragment.row_groups]
-        rows = sum(group.num_rows for group in groups)
-        check_limit(path, rows, limits.MAX_ROWS, "rows")
-        check_limit(path, sum(group.total_byte_size for group in groups), limits.MAX_BYTES, "bytes")
-        if not rows:
-            return no_pairs(str(path))
-
-        def column(position: int) -> pd.Series:
-            # As a dictionary, a long id costs its length once and not once a row.
-            chosen = [names[position]]
-            table = parquet.read_table(path.absolute(), columns=chosen, read_dictionary=chosen)
-            return table.column(0).to_pandas()
-
-        unnamed = all(name.isdecimal() for name in names)
-        return _read_columns(str(path), None if unnamed else names, len(names), column, schema)
-    except (pa.ArrowException, OSError) as error:
-        raise UserError(f"Cannot read {path} as Parquet: {error}") from None
-
-
-def _as_frame(label: str, source: Any, schema: Schema) -> pd.DataFrame:
-    expected = f"{label} must be a path, a pandas DataFrame, or an array or list of pairs"
-    if isinstance(source, np.ndarray) and (source.ndim == 2 or source.dtype.names):
-        if source.ndim == 2:
-            _check_upright(label, len(source), source.shape[1], schema)
-        return pd.DataFrame(source, copy=False)
-    is_other_table = hasattr(source, "columns") or sparse.issparse(source)
-    if is_other_table or isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
-        raise UserError(f"{expected}, not {type(source).__name__}.")
-    rows = list(source)
-    for index, row in enumerate(rows):
-        if not isinstance(row, tuple | list | dict | np.ndarray) or len(row) != len(rows[0]):
-            raise UserError(f"{expected}, all of one length. Row {index} is {row!r:.60}.")
-    if rows and not isinstance(rows[0], dict):
-        _check_upright(label, len(rows), len(rows[0]), schema)
-    # Without `object`, one missing value would turn a column's large integers into floats.
-    return pd.DataFrame(rows, dtype=object)
-
-
-def _check_upright(label: str, rows: int, width: int, schema: Schema) -> None:
-    """Refuses `(users, items)` and `(users, items, ratings)`, which hold a pair in each column."""
-    if rows in (2, 3) and width > 4 and schema.format == "auto":
-        raise UserError(
-            f"{label} has {rows} rows of {width:,} values. If those are its columns, transpose "
-            f"it, as zip(users, items) does. If not, pass {schema.format_flag}=table."
-        )
-
-
-def _read_columns(
-    label: str,
-    names: list[str] | None,
-    width: int,
-    column: Callable[[int], pd.Series],
-    schema: Schema,
-) -> Pairs:
-    check_limit(label, width, limits.MAX_COLUMNS, "columns")
-    columns = find_columns(label, names, width, schema)
-    users = _ids(label, column(columns.user), schema.user.noun)
-    others = _ids(label, column(columns.other), schema.other.noun)
-
-    def cells(position: int) -> TextColumn:
-        return _text_column(column(position), str)
-
-    def place(position: int, text: str) -> str:
-        return f"{label}, row {np.argmax(cells(position).equals(text))}"
-
-    values = None
-    if columns.value is not None:
-        values = read_values(
-            cells(columns.value), columns, schema, functools.partial(place, columns.value)
-        )
-    if values is None:
-        columns = dataclasses.replace(columns, value=None)
-    samples = {
-        i: _text_column(column(i).iloc[:SAMPLE_ROWS], str).texts
-        for i in unused_value_columns(columns, names, width, schema)
-    }
-    return Pairs(
-        label=label,
-        users=users,
-        others=others,
-        values=values,
-        reading=describe_columns(columns, names, schema),
-        notes=check_unused_values(
-            samples, names, schema, read=lambda positions: list(map(cells, positions)), place=place
-        ),
-        width=width,
-        ids_are_sure=columns.ids_are_sure,
-    )
-
-
-def _ids(label: str, series: pd.Series, noun: str) -> TextColumn:
-    ids = _text_column(series, id_text)
-    if "" in ids.texts:
-        row = int(np.argmax(ids.equals("")))
-        value = series.iloc[row]
-        if not pd.api.types.is_scalar(value) or not (pd.isna(value) or isinstance(value, str)):
-            raise UserError(
-                f"{label}, row {row}: {value!s:.60} cannot be a {noun} id. Use text or integers: "
-                "floats this large have lost digits, and a row holds one pair."
-            )
-        raise UserError(
-            f"{label}, row {row}: the {noun} id is missing. Fill it in or remove the row."
-        )
-    return ids
-
-
-def _text_column(series: pd.Series, to_text: Callable[[Any], str]) -> TextColumn:
-    """Converts each distinct value once. A missing one becomes empty text."""
-    try:
-        codes, distinct = pd.factorize(series)
-    except (TypeError, NotImplementedError):  # Cells that hold lists.
-        return ColumnBuilder().extend(map(to_text, series)).build()
-    texts = [to_text(value) for value in distinct.to_numpy()]
-    # pandas gives missing values the code -1, the last place.
-    return TextColumn.from_cells(codes, [*texts, ""]).select(np.ones(len(codes), bool))
+from gbsr_tf.data.read.schema import Schema
+from gbsr_tf.data.read.table import HEAD_ROWS, NO_ID, Cells, Table, as_texts, cell_text
+from gbsr_tf.data.read.text import open_text
 
 
 def id_text(value: Any) -> str:
-    """Returns the id as a file would hold it, or empty text for a value that is no id.
+    """Returns the id as a table would hold it, or empty text for a value that is no id."""
+    return "" if (text := cell_text(value)).startswith(NO_ID) else text
 
-    7, 7.0 and "7" all give "7". Missing values, lists and floats too large to be exact are no ids.
-    """
-    if isinstance(value, str):
-        return clean(str(value))
-    if isinstance(value, float | np.floating):
-        exact_below = 2 ** (np.finfo(type(value)).nmant + 1)
-        if not abs(value) < exact_below:
-            return ""
-        return str(int(value)) if value.is_integer() else str(value)
-    if isinstance(value, bytes):
-        return clean(value.decode("utf-8", "backslashreplace"))
-    is_id = not pd.isna(value) if pd.api.types.is_scalar(value) else isinstance(value, uuid.UUID)
-    return str(value) if is_id else ""
+
+def _typed(
+    label: str, names: Sequence[Any], rows: int, column: Callable[[int, int], pd.Series]
+) -> Table:
+    """`column(i, n)` returns the first n rows of column i. Messages count rows from 0."""
+    check_limit(label, rows, limits.MAX_ROWS, "rows")
+    check_limit(label, len(names), limits.MAX_COLUMNS, "columns")
+    texts = list(map(str, names))
+    unnamed = texts == list(map(str, range(len(names)))) or all(
+        isinstance(name, numbers.Integral) for name in names
+    )
+    head = zip(*(as_texts(column(i, HEAD_ROWS)) for i in range(len(names))), strict=True)
+    return Table(
+        label=label,
+        names=None if unnamed else texts,
+        head=list(map(list, head)),
+        read=lambda positions: (
+            [column(i, rows) for i in positions],
+            lambda row: f"{label}, row {row}",
+        ),
+    )
+
+
+def _frame_table(label: str, frame: pd.DataFrame) -> Table:
+    return _typed(label, list(frame.columns), len(frame), lambda i, n: frame.iloc[:n, i])
+
+
+def _from_arrow(column: Any) -> pd.Series:
+    return column.to_pandas(integer_object_nulls=True)
+
+
+def _from_polars(column: Any) -> pd.Series:
+    # One missing value would turn large integers into floats.
+    return (
+        pd.Series(column.to_list(), dtype=object)
+        if column.null_count() or column.dtype.is_nested()
+        else pd.Series(column.to_numpy())
+    )
+
+
+def memory_table(label: str, source: Any, schema: Schema) -> Table:
+    """Knows the objects of polars, Arrow and networkx by their packages, and imports none."""
+    if not isinstance(source, pd.DataFrame):
+        package = type(getattr(source, "edges", source)).__module__.partition(".")[0]
+        if package == "polars" and hasattr(source, "lazy"):
+            data = source.lazy().collect()
+            return _typed(label, data.columns, len(data), lambda i, n: _from_polars(data[:n, i]))
+        if package == "pyarrow" and hasattr(source, "column_names"):
+            return _typed(
+                label, source.column_names, len(source), lambda i, n: _from_arrow(source[i][:n])
+            )
+        source = (
+            _edges(label, source, schema)
+            if package == "networkx"
+            else _as_frame(label, source, schema)
+        )
+    if levels := [name for name in source.index.names if name and name not in source.columns]:
+        source = source.reset_index(levels)
+    table = _frame_table(label, source)
+    # `pivot` and `crosstab` name the axis of the columns after the ids that they spread on it.
+    is_spread = source.columns.name is not None and schema.format == "auto"
+    if is_spread and not (schema.names_both_ids(table.names or []) or schema.other.given):
+        raise table.refusal(
+            f"it has a column for each {source.columns.name!r}. Stack it into a pair for each row."
+        )
+    return table
+
+
+def _edges(label: str, graph: Any, schema: Schema) -> pd.DataFrame:
+    view = getattr(graph, "edges", graph)
+    edges = list(view(data=True) if callable(view) else view)
+    if not type(view).__name__.startswith(("Out", "In")):
+        if not schema.is_social:
+            raise UserError(f"{label} is undirected, so either end may be the user. Use a DiGraph.")
+        edges += [(b, a, *rest) for a, b, *rest in edges if a != b]
+    rows = [
+        {schema.user.noun: a, schema.other.noun: b}
+        | (
+            rest[-1]
+            if rest and isinstance(rest[-1], dict)
+            else dict(zip(["value"], rest, strict=False))
+        )
+        for a, b, *rest in edges
+    ]
+    return pd.DataFrame(rows, dtype=object)
+
+
+def _as_frame(label: str, source: Any, schema: Schema) -> pd.DataFrame:
+    expected = f"{label} must be a path, a data frame, a sparse matrix, a graph or a list of pairs"
+    if sparse.issparse(source):
+        matrix = sparse.coo_array(source, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return pd.DataFrame(
+            {schema.user.noun: matrix.row, schema.other.noun: matrix.col, "value": matrix.data}
+        )
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return pd.DataFrame(source)
+    if not (isinstance(source, np.ndarray) and source.ndim == 2):
+        if (
+            isinstance(source, Mapping | bytes)
+            or hasattr(source, "columns")
+            or not isinstance(source, Iterable)
+        ):
+            raise UserError(f"{expected}, not {type(source)}.")
+        source = list(source)
+        for index, row in enumerate(source):
+            if not isinstance(row, tuple | list | dict | np.ndarray) or len(row) != len(source[0]):
+                raise UserError(f"{expected}, all of one length. Row {index} is {row!r:.60}.")
+    if (
+        len(source) in (2, 3)
+        and len(source[0]) > 4
+        and not isinstance(source[0], dict)
+        and schema.format == "auto"
+    ):
+        raise UserError(
+            f"{label} has {len(source)} rows of {len(source[0]):,} values. If those are its "
+            "columns, "
+            f"transpose it, as zip(users, items) does. If not, pass {schema.format_flag}=table."
+        )
+    # Without `object`, one missing value would turn a column's large integers into floats.
+    return pd.DataFrame(source, dtype=object if isinstance(source, list) else None, copy=False)
+
+
+def _extra(module: str, path: Path) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        package = module.partition(".")[0].replace("_", "-")
+        raise UserError(f"Reading {path} needs {package}: pip install {package}") from None
+
+
+def parquet_table(path: Path, parts: list[Path]) -> Table:
+    """Folders named like `user=007` give a column of text."""
+    arrow, datasets = _extra("pyarrow", path), _extra("pyarrow.dataset", path)
+
+    @contextlib.contextmanager
+    def reading() -> Iterator[None]:
+        try:
+            yield
+        except (arrow.ArrowException, OSError) as error:
+            raise UserError(f"Cannot read {path} as Parquet: {error}") from None
+
+    def column(position: int, rows: int) -> pd.Series:
+        with reading():
+            return _from_arrow(data.head(rows, columns=[data.schema.names[position]])[0])
+
+    folders = (name for part in parts for name in part.relative_to(path).parent.parts)
+    keys = {name.partition("=")[0]: arrow.string() for name in folders if "=" in name}
+    with reading():
+        names = datasets.dataset(parts[0].absolute(), format="parquet").schema.names
+        data = datasets.dataset(
+            [str(part.absolute()) for part in parts],
+            # As a dictionary, a long id costs its length once and not once a row.
+            format=datasets.ParquetFileFormat(dictionary_columns=names),
+            partitioning=datasets.partitioning(
+                arrow.schema({k: v for k, v in keys.items() if k not in names}), flavor="hive"
+            ),
+            partition_base_dir=str(path.absolute()),
+        )
+        groups = [group for part in data.get_fragments() for group in part.row_groups]
+    check_limit(path, sum(group.total_byte_size for group in groups), limits.MAX_BYTES, "bytes")
+    return _typed(str(path), data.schema.names, sum(group.num_rows for group in groups), column)
+
+
+def json_table(label: str, parts: list[Path], schema: Schema) -> Table:
+    """The keys of the first rows are the columns."""
+
+    def records() -> Iterator[tuple[Path, int, dict[str, Any]]]:
+        for path in parts:
+            with open_text(path, schema) as text:
+                for number, line in enumerate(text, 1):
+                    try:
+                        record = json.loads(line)
+                    except ValueError:
+                        record = None
+                    if isinstance(record, dict):
+                        yield path, number, record
+                    elif line.strip():
+                        raise UserError(
+                            f"{path}, line {number}: expected one JSON object on each line, not "
+                            f"{line.strip()[:60]!r}. For an array, jq -c '.[]' writes such lines."
+                        )
+
+    def place(row: int) -> str:
+        return "{}, line {}".format(*next(itertools.islice(records(), row, None)))
+
+    def read(positions: list[int]) -> tuple[list[Cells], Callable[[int], str]]:
+        columns: dict[str, list[Any]] = {head.columns[i]: [] for i in positions}
+        for *_, record in records():
+            for name, column in columns.items():
+                column.append(record.get(name))
+        return [pd.Series(column, dtype=object) for column in columns.values()], place
+
+    head = pd.DataFrame([each for *_, each in itertools.islice(records(), HEAD_ROWS)], dtype=object)
+    return dataclasses.replace(_frame_table(label, head), read=read)
+
+
+def excel_table(path: Path, schema: Schema) -> Table | None:
+    """Returns None for an empty workbook."""
+    calamine, flag = _extra("python_calamine", path), schema.flag("sheet")
+    try:
+        book = calamine.CalamineWorkbook.from_path(path)
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except (calamine.CalamineError, OSError) as error:
+        raise UserError(f"Cannot read {path} as a workbook: {error}") from None
+    filled = [name for name, sheet in sheets.items() if sheet.height]
+    if schema.sheet not in filled and (schema.sheet or len(filled) > 1):
+        raise UserError(f"{path} has the sheets {filled}. Choose one with {flag}=NAME.")
+    if not filled:
+        return None
+    grid = pd.DataFrame(
+        sheets[schema.sheet or filled[0]].to_python(skip_empty_area=False), dtype=object
+    )
+    grid = grid.set_axis(grid.index + 1).loc[grid.ne("").any(axis=1).to_numpy(), grid.ne("").any()]
+    # Excel keeps 15 digits of a number.
+    grid = grid.map(lambda x: f"{NO_ID}{x}" if isinstance(x, float | int) and abs(x) >= 1e15 else x)
+    rows = {line: as_texts(row) for line, row in grid.head(HEAD_ROWS).iterrows()}
+    start, has_header = find_header(str(path), rows, schema)
+    body = grid.loc[start + has_header :]
+    return dataclasses.replace(
+        _frame_table(str(path), body),
+        names=rows[start] if has_header else None,
+        read=lambda positions: (
+            [body.iloc[:, i] for i in positions],
+            lambda row: f"{path}, row {body.index[row]}",
+        ),
+        form=(f"header in row {start}" if has_header else "no header",),
+        header_is_guessed=schema.header is None,
+    )

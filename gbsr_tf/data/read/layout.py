@@ -1,210 +1,183 @@
-"""Says where the pairs of a text table are: its separator, its title rows and its header."""
+"""Says from the head of a file what separates its columns, and where its header and rows are."""
 
 import csv
-import dataclasses
 import re
-from collections.abc import Collection, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
 import numpy as np
 
-from gbsr_tf.common.errors import UserError
-from gbsr_tf.data.read.columns import Schema, is_column_name, is_unmistakable_header, names_both_ids
 from gbsr_tf.data.read.limits import MAX_COLUMNS
-from gbsr_tf.data.read.pairs import TextColumn, clean
+from gbsr_tf.data.read.schema import Schema, is_unmistakable
+from gbsr_tf.data.read.table import Table, TextColumn, clean, refusal
 from gbsr_tf.settings.inputs import SEPARATORS
 
+# Rows that are not blank, by their line numbers from 1.
 Rows = dict[int, list[str]]
 
-_HEADER_SEARCH_ROWS = 30
-_ROWS_THAT_SHOW_A_PATTERN = 10
-_COMMENT = re.compile(r"[#%]+(\s|$)|sep=.$")
+COMMENT = re.compile(r"[#%]+(\s|$)|sep=.$")
 # A column name may end in a short number, like col1. Hashes, dates and addresses do not fit.
-_COULD_BE_A_NAME = re.compile(r"[^\d@/]+\d{0,2}")
+_COULD_BE_A_NAME = re.compile(r"(?!(?i:na|nan|null|none)$)[^\d@/]+\d{0,2}")
 _SOUNDS_LIKE_A_NAME = re.compile(r"user|item|(\b|_)id(\b|_)|^[uv]$", re.IGNORECASE)
-_NO_COLUMN_IS_CALLED = {"na", "nan", "null", "none"}
-_SPACES_THEN_A_DECIMAL_COMMA = re.compile(r"\S+ +\S+ +\d+,\d\d?\s*")
 
 
-@dataclasses.dataclass(frozen=True)
-class Layout:
-    """Where a table stands in its file. Lines count from 1.
-
-    Attributes:
-        rows: The start of the table, header included, from `first_line` on.
-        title_line: A line of one field above it: a title if a header follows, else a bad row.
-    """
-
-    separator: str
-    first_line: int
-    rows: list[list[str]]
-    title_line: int | None = None
+def prepared(text: str, separator: str) -> tuple[str, str]:
+    """Returns lines and the one character that then separates their fields."""
+    if separator == " ":
+        return text.replace("\t", " ").strip(" "), " "
+    return (text.replace("::", "\x1f"), "\x1f") if separator == "::" else (text, separator)
 
 
-def find_layout(label: str, lines: dict[int, str], separator: str, schema: Schema) -> Layout:
-    """Finds the table in the first non-blank lines of a file, which are keyed by their numbers."""
-    candidates = list(SEPARATORS.values()) if separator == "auto" else [SEPARATORS[separator]]
-    splits = {candidate: _split(lines, candidate, schema.quoting) for candidate in candidates}
-    if schema.header is not False:
-        for candidate, rows in splits.items():
-            if start := _named_header(rows, schema):
-                return _from_line(start, candidate, rows)
-    chosen = _choose_separator(label, splits, lines)
-    rows = splits[chosen]
-    content = [number for number in rows if not _COMMENT.match(lines[number])]
-    start = next((number for number in content if _filled(rows[number]) > 1), content[0])
-    return _from_line(start, chosen, rows, content[0] if content[0] < start else None)
-
-
-def _from_line(start: int, separator: str, rows: Rows, title_line: int | None = None) -> Layout:
-    table = [row for number, row in rows.items() if number >= start]
-    return Layout(separator, start, table, title_line)
-
-
-def _split(lines: dict[int, str], separator: str, quoting: Literal[0, 3]) -> Rows:
+def split_lines(lines: dict[int, str], separator: str, schema: Schema) -> Rows:
     """Splits each line by itself, so that a stray quote in a title harms no other line."""
-    rows = {}
+    rows, quote = {}, '"' if schema.options.quoting else None
     for number, line in lines.items():
-        line = line.replace("\t", " ").strip() if separator == " " else line
-        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True, quoting=quoting))
-        if any(cells := [clean(cell) for cell in row]):
+        line, mark = prepared(line, separator)
+        row = next(csv.reader([line], delimiter=mark, skipinitialspace=True, quotechar=quote))
+        if any(cells := list(map(clean, row))):
             rows[number] = cells
     return rows
 
 
+def find_separator(label: str, lines: dict[int, str], schema: Schema) -> str:
+    """Returns the separator that shows a header, or else the one that leaves the ids whole."""
+    given = schema.options.separator
+    candidates = SEPARATORS.values() if given == "auto" else [SEPARATORS[given]]
+    splits = {each: split_lines(lines, each, schema) for each in candidates}
+    for separator, rows in splits.items():
+        if schema.header is not False and _named_header(rows, schema):
+            return separator
+    shares = {
+        each: np.mean([len(row) > 1 for row in rows.values()] or 0) for each, rows in splits.items()
+    }
+    # Ids and dates hold spaces and colons, so those separate only where nothing else does.
+    weak = [each for each in (" ", "::") if shares.pop(each, 0) >= 0.5]
+    fitting = [each for each in shares if shares[each] == max(shares.values()) >= 0.5] or weak
+    if " " in weak and all(
+        re.fullmatch(r"\S+ +\S+ +\d+,\d\d?\s*", each) for each in lines.values()
+    ):
+        fitting = [",", " "]  # Perhaps a decimal comma.
+    else:
+        for separator in fitting:
+            ids = "".join(cell for row in splits[separator].values() for cell in row[:2])
+            if separator == "\t" or not any(each in ids for each in fitting if each != separator):
+                return separator
+    flags = [f"--separator={name}" for name, each in SEPARATORS.items() if each in fitting]
+    problem = (
+        f"it can be split in more than one way. Pass {' or '.join(flags)}."
+        if fitting
+        else "expected two columns. Separate them with commas, tabs, semicolons or spaces, or "
+        "check --separator."
+    )
+    raise refusal(label, problem, ([line] for line in lines.values()))
+
+
+def find_header(label: str, rows: Rows, schema: Schema) -> tuple[int, bool]:
+    """Returns the line on which the table starts, and whether that line is a header."""
+    if schema.header is not False and (start := _named_header(rows, schema)):
+        return start, True
+    start = next((line for line, row in rows.items() if _filled(row) > 1), min(rows))
+    first, *below = (row for line, row in rows.items() if line >= start)
+    place, has_header = f"{label}, line {start}", schema.header
+    if has_header is None:
+        # What pandas writes above unnamed columns is a likely first pair too.
+        if first == list(map(str, range(len(first)))) and {len(first)} == set(map(len, below)):
+            raise refusal(place, header_doubt(schema), [first, *below])
+        given = [role.given or "none" for role in (*schema.roles, *schema.where)]
+        has_index = not first[0] and len(first) > 2 and all(row[0].isdecimal() for row in below)
+        has_header = (
+            any(name != "none" and not name.isdecimal() for name in given)
+            or first[:3] == ["", "0", "1"]
+            or (has_index and not any(map(str.isdecimal, first)))
+            or _signs_of_a_header(first, below, schema) > 1
+        )
+    if start > min(rows) and not has_header:
+        raise refusal(
+            f"{label}, line {min(rows)}",
+            "this is no pair, and no header was found below it that would make it a title. "
+            f"Correct or remove it. If line {start} is a header, pass {schema.flag('header')}=true."
+            + adjacency_advice(list(rows.values()), schema),
+            rows.values(),
+        )
+    return start, has_header
+
+
+def adjacency_advice(rows: list[list[str]], schema: Schema) -> str:
+    """Names the flag for adjacency lines, unless a user has two lines, as in a table."""
+    if len({row[0] for row in rows}) < len(rows):
+        return ""
+    lists = f"If each line lists all of a user's {schema.other.noun}s between spaces"
+    return f" {lists}, pass {schema.format_flag}=adjacency."
+
+
+def header_doubt(schema: Schema) -> str:
+    flag = schema.flag("header")
+    return f"cannot tell whether the first row is a header ({flag}=true) or a pair ({flag}=false)."
+
+
 def _named_header(rows: Rows, schema: Schema) -> int | None:
     """Returns the line that names both id columns, if only titles stand above it."""
-    numbers, table = list(rows), list(rows.values())
-    found = None
-    for index, row in enumerate(table[:_HEADER_SEARCH_ROWS]):
+    lines, table, found = list(rows), list(rows.values()), None
+    for index, row in enumerate(table[:30]):
         above, below = table[:index], table[index + 1 :]
-        if row[0] in ("#", "%"):
-            continue
         # Words of a title can be column names, but the rows below are then not as wide.
         fits = not below or any(len(each) >= _filled(row) for each in below)
-        could_be_a_pair = not is_unmistakable_header(row) and _filled(row) in map(_filled, above)
-        if fits and not could_be_a_pair and names_both_ids(row[:MAX_COLUMNS], schema):
-            if found is None or (row != rows[found] and numbers[index - 1] == found):
-                found = numbers[index]
-        elif len(row) > 1 and all(row[:2]) and any(_alike(row, each) for each in below):
+        could_be_a_pair = not is_unmistakable(row) and _filled(row) in map(_filled, above)
+        if fits and not could_be_a_pair and schema.names_both_ids(row[:MAX_COLUMNS]):
+            if found is None or (row != rows[found] and lines[index - 1] == found):
+                found = lines[index]
+        elif _filled(row[:2]) == 2 and any(
+            len(each) == len(row) and (shape(each[0]) == shape(row[0]) or each[1] == row[1])
+            for each in below
+        ):
             break
     return found
 
 
-def _filled(row: list[str]) -> int:
+def _filled(row: Sequence[str]) -> int:
     return sum(map(bool, row))
 
 
-def _alike(row: list[str], other: list[str]) -> bool:
-    """Says whether two rows look like pairs of one table."""
-    if len(row) != len(other):
-        return False
-    return _shape(row[0]) == _shape(other[0]) or row[1] == other[1]
-
-
-def _choose_separator(label: str, splits: dict[str, Rows], lines: dict[int, str]) -> str:
-    tables = {
-        separator: [row for number, row in rows.items() if not _COMMENT.match(lines[number])]
-        for separator, rows in splits.items()
-    }
-    shares = {
-        separator: np.mean([len(row) > 1 for row in table] or [False])
-        for separator, table in tables.items()
-    }
-    # Ids and dates hold spaces, so a space separates only where nothing else does.
-    best = max([share for separator, share in shares.items() if separator != " "], default=0)
-    fitting = [each for each, share in shares.items() if each != " " and share == best >= 0.5]
-    if not fitting and shares.get(" ", 0) >= 0.5:
-        return " "
-    if not fitting:
-        number, line = next(iter(lines.items()))
-        raise UserError(
-            f"{label}, line {number}: expected two columns in {line.strip()[:60]!r}. Separate "
-            "them with commas, tabs, semicolons or spaces, or check --separator."
-        )
-    if fitting[0] == "\t":
-        return "\t"
-    if " " in splits and all(map(_SPACES_THEN_A_DECIMAL_COMMA.fullmatch, lines.values())):
-        raise UserError(
-            f"{label} can be split in more than one way. "
-            "Pass --separator=comma or --separator=space."
-        )
-    # A decimal comma or a list of tags stands after the ids, and leaves them whole.
-    for separator in fitting:
-        ids = "".join(cell for row in tables[separator] for cell in row[:2])
-        if not any(rival in ids for rival in fitting if rival != separator):
-            return separator
-    flags = [f"--separator={name}" for name, each in SEPARATORS.items() if each in fitting]
-    raise UserError(f"{label} can be split in more than one way. Pass {' or '.join(flags)}.")
-
-
-def _shape(cell: str) -> str:
+def shape(cell: str) -> str:
     return re.sub(r"\d+", "9", cell)
 
 
-def _has_digit(cell: str) -> bool:
-    return any(map(str.isdigit, cell))
+def _signs_of_a_header(first: list[str], below: list[list[str]], schema: Schema) -> int:
+    """Counts usual column names, and words above columns of numbers."""
+    if not all(map(_COULD_BE_A_NAME.fullmatch, first[:2])):
+        return 0
+    signs = 0
+    for i, cell in enumerate(first[:MAX_COLUMNS]):
+        column = [row[i] for row in below if any(row[i : i + 1]) and row != first]
+        is_word = bool(cell and column) and "9" not in shape(cell)
+        signs += schema.is_column_name(cell) and cell not in column
+        signs += is_word and all("9" in shape(each) for each in column)
+    return signs
 
 
-def starts_with_header(
-    rows: Sequence[Sequence[str]],
-    ids: dict[int, TextColumn],
-    known_users: Collection[str],
-    schema: Schema,
-) -> bool | None:
-    """Judges a first row that does not name both id columns. None if it cannot be told.
+def first_row_is_a_pair(
+    table: Table, ids: dict[int, TextColumn], recurs: bool, schema: Schema
+) -> bool:
+    """Says whether a first row that was not taken for a header is surely none.
 
     Args:
-        rows: The start of the table.
-        ids: The two id columns of the whole table, by position.
-        known_users: Those of the interactions, when another source is read.
+        ids: The two whole id columns, by position.
+        recurs: One of its ids stands elsewhere too.
     """
-    first, below = rows[0], rows[1:]
-    samples = [[row[i] for row in below if i < len(row) and row[i]] for i in range(len(first))]
-    words_over_numbers = [
-        i
-        for i, (cell, sample) in enumerate(zip(first, samples, strict=True))
-        if sample and cell and not _has_digit(cell) and all(map(_has_digit, sample))
-    ]
-    rivals = {i: list(ids.values()) if schema.is_social else [ids[i]] for i in ids}
-    stands_elsewhere = [
-        (first[i] in known_users and (schema.is_social or not order))
-        or sum(column.equals(first[i]).sum() for column in rivals[i]) > 1
-        for order, i in enumerate(ids)
-    ]
-    if list(first) == [str(i) for i in range(len(first))]:
-        # What pandas writes above unnamed columns. Where ids count from 1, only the 0 betrays it.
-        above_text = any(samples[i] and not any(map(str.isdigit, samples[i])) for i in ids)
-        return None if above_text or (not stands_elsewhere[0] and _rows_share_ids(ids)) else False
-    if any(stands_elsewhere):
-        # Joined files repeat their header, so recurring proves nothing against this much evidence.
-        return None if set(ids) <= set(words_over_numbers) else False
-    could_be_names = all(
-        _COULD_BE_A_NAME.fullmatch(first[i]) and first[i].casefold() not in _NO_COLUMN_IS_CALLED
-        for i in ids
-    )
-    names = sum(is_column_name(cell, schema) for cell in first)
-    if could_be_names and (names or words_over_numbers):
-        return True if names + len(words_over_numbers) > 1 else None
-    if any(_shape(first[i]) in map(_shape, samples[i]) for i in ids):
+    first, *below = table.head
+    shapes = {i: {shape(row[i]) for row in below} for i in ids}
+    if recurs:
+        return True
+    if _signs_of_a_header(first, below, schema):
         return False
-    if any(_follow_one_pattern(samples[i]) for i in ids):
-        return None
+    if any(shape(first[i]) in shapes[i] for i in ids):
+        return True
+    for found in shapes.values():
+        if found == {"9"} or (len(below) >= 10 and len(found) == 1 and "9" in min(found)):
+            return False
     if below and all(_SOUNDS_LIKE_A_NAME.search(first[i]) for i in ids):
-        return None
-    if not could_be_names or any(len(first[i]) == 1 for i in ids):
         return False
+    if not all(_COULD_BE_A_NAME.fullmatch(first[i]) and len(first[i]) > 1 for i in ids):
+        return True
     # Two words that stand nowhere else are suspect only where other rows do share their ids.
-    return None if _rows_share_ids(ids) else False
-
-
-def _follow_one_pattern(cells: list[str]) -> bool:
-    """Says whether cells are all integers, or are many and differ only in their digits."""
-    shapes = set(map(_shape, cells))
-    is_many = len(cells) >= _ROWS_THAT_SHOW_A_PATTERN
-    return shapes == {"9"} or (is_many and len(shapes) == 1 and _has_digit(cells[0]))
-
-
-def _rows_share_ids(ids: dict[int, TextColumn]) -> bool:
-    recurs = [np.bincount(column.codes)[column.codes] > 1 for column in ids.values()]
-    return bool(np.mean(recurs[0] | recurs[1]) >= 0.5)
+    shared = [np.bincount(column.codes)[column.codes] > 1 for column in ids.values()]
+    return bool(np.mean(shared[0] | shared[1]) < 0.5)

@@ -1,23 +1,20 @@
 """Turns a user's own files or tables into a `Dataset`."""
 
+import contextlib
+import dataclasses
 import os
-from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.sparse import pair_matrix
 from gbsr_tf.data.dataset import Dataset
-from gbsr_tf.data.read.adjacency import read_adjacency
-from gbsr_tf.data.read.columns import Schema, interaction_schema, social_schema
-from gbsr_tf.data.read.delimited import read_table
-from gbsr_tf.data.read.frames import read_frame, read_parquet
+from gbsr_tf.data.read.formats import read_source, uncompressed
 from gbsr_tf.data.read.matrices import (
-    IdIndex,
-    no_links,
+    Numbering,
+    link_times,
     rated_pairs,
     social_graph,
     suspect_ids,
@@ -25,16 +22,12 @@ from gbsr_tf.data.read.matrices import (
     without,
 )
 from gbsr_tf.data.read.pairs import Pairs
-from gbsr_tf.data.read.plausible import check_not_repeated, check_same_decoding, check_shape
-from gbsr_tf.data.read.text import check_text
+from gbsr_tf.data.read.schema import Schema
 from gbsr_tf.data.splits import split_per_user
 from gbsr_tf.settings.inputs import InputOptions
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Iterable[Sequence[Any]]
-
-_PARQUET = {".parquet", ".parq", ".pq"}
-_COMPRESSED = {".gz", ".bz2", ".xz", ".zip", ".zst"}
-_OTHER_FORMATS = {".xls", ".xlsx", ".ods", ".json", ".jsonl", ".npy", ".npz", ".pkl", ".mat"}
+# A path, a pandas, polars or Arrow table, a sparse matrix, a graph, or an array or list of pairs.
+Source: TypeAlias = Any
 
 
 def load_own_data(
@@ -45,7 +38,24 @@ def load_own_data(
     *,
     options: InputOptions,
 ) -> Dataset:
-    """Reads the sources, drops repeats, and splits the interactions unless `test` is given.
+    """Reads the sources, and splits the interactions at random unless `test` is given."""
+    data = read_own_data(interactions, social, valid, test, options=options)
+    if data.test_is_given:
+        return data
+    rng = np.random.default_rng([options.split_seed, 0])
+    train, held_out = split_per_user(data.train, options.test_fraction, rng)
+    return dataclasses.replace(data, train=train, test=held_out)
+
+
+def read_own_data(
+    interactions: Source | None,
+    social: Source | None = None,
+    valid: Source | None = None,
+    test: Source | None = None,
+    *,
+    options: InputOptions,
+) -> Dataset:
+    """Reads the sources and splits nothing. Without `interactions` there are only links.
 
     Ids are sorted as text, so the result does not depend on the order of rows. Those that only
     `test` names come last.
@@ -55,143 +65,97 @@ def load_own_data(
             "--rating_column has no effect without --min_rating. Pass the lowest rating to train "
             "on, or leave out --rating_column to train on every row."
         )
-    if interactions is None:
-        return _links_alone(
-            _read([] if social is None else social, "social", social_schema(options), options),
-            options,
-        )
-    schema = interaction_schema(options)
-    main = _read(interactions, "interactions", schema, options)
-    if options.min_rating is not None and main.values is None:
-        raise UserError(
-            f"--min_rating needs ratings, and {main.label} has no column that is clearly them. "
-            "Name it with --rating_column, or leave out --min_rating."
-        )
-    known = frozenset(main.users.texts)
-    links = (
-        None if social is None else _read(social, "social", social_schema(options), options, known)
-    )
-    validation = None if valid is None else _read(valid, "valid", schema, options, known)
-    testing = None if test is None else _read(test, "test", schema, options, known)
-    sources = [source for source in (main, links, validation, testing) if source]
-    if links and options.friend_column is None:
-        check_not_repeated(links, main)
-    encodings = {options.encoding, options.social_encoding or options.encoding} - {"utf-8"}
-    for source in sources[1:]:
-        check_same_decoding(source, main, sorted(encodings))
-        if (
-            source is links
-            or not links
-            or set(source.users.texts).isdisjoint(links.users.texts + links.others.texts)
-        ):
-            _check_shares_users(source, main, is_social=source is links)
+    if interactions is None and (social is None or valid is not None or test is not None):
+        raise UserError("--interactions is missing. Only --social can be read without it.")
+    given = {"interactions": interactions, "social": social, "valid": valid, "test": test}
+    read: dict[str, Pairs] = {}
+    for name, source in given.items():
+        if source is not None:
+            known = read["interactions"].users if read else None
+            read[name] = read_source(source, Schema(name, options), known)
+    main, links, validation, testing = map(read.get, given)
+    learnt, tested = list(filter(None, [main, validation])), list(filter(None, [testing]))
+    linked = [links.users, links.others] if links else []
+    users = Numbering([each.users for each in learnt] + linked, [each.users for each in tested])
+    items = Numbering([each.others for each in learnt], [each.others for each in tested])
+    notes = [f"Read {each.name}: {each.reading}." for each in read.values()]
+    notes += [f"{each.name}: {note}" for each in read.values() for note in each.notes]
 
-    index = IdIndex([main, *filter(None, [validation])], links, testing)
-    notes = [f"Read {source.name}: {source.reading}." for source in sources]
-    notes += [f"{source.name}: {note}" for source in sources for note in source.notes]
-    train, disliked = rated_pairs(main, index, options.min_rating, notes)
-    if not train.nnz:
-        raise UserError(f"No rating of {main.label} reaches --min_rating={options.min_rating}.")
-    seen, valid_pairs = train + disliked, None
+    events = valid_pairs = times = None
+    train = disliked = test_pairs = pair_matrix([], [], (len(users.ids), len(items.ids)))
+    if main:
+        for other in filter(None, [links, validation, testing]):
+            _check_together(main, other, links, users, options)
+        events, train, disliked = rated_pairs(main, users, items, options.min_rating, notes)
+        if not train.nnz:
+            raise UserError(f"No rating of {main.label} reaches --min_rating={options.min_rating}.")
     if validation:
-        liked, low = rated_pairs(validation, index, options.min_rating, notes)
-        valid_pairs = unseen_pairs(liked, seen, validation.name, notes)
-        disliked = disliked + without(low, seen)
-        seen = train + disliked + valid_pairs
+        _, liked, low = rated_pairs(validation, users, items, options.min_rating, notes)
+        valid_pairs = unseen_pairs(liked, train + disliked, validation.name, notes)
+        disliked = disliked + without(low, train + disliked)
     if testing:
         # Its low ratings are not kept: nothing of the test file may reach training.
-        liked, _ = rated_pairs(testing, index, options.min_rating, notes)
+        _, liked, _ = rated_pairs(testing, users, items, options.min_rating, notes)
+        seen = train + disliked if valid_pairs is None else train + disliked + valid_pairs
         test_pairs = unseen_pairs(liked, seen, testing.name, notes)
-    else:
-        rng = np.random.default_rng([options.split_seed, 0])
-        train, test_pairs = split_per_user(train, options.test_fraction, rng)
-    nobody = pair_matrix([], [], (len(index.users), len(index.users)))
-    graph = social_graph(links, index, options.directed, notes) if links else nobody
-    notes += suspect_ids(index.users, "user") + suspect_ids(index.items, "item")
+    graph = pair_matrix([], [], (len(users.ids), len(users.ids)))
+    if links:
+        graph = social_graph(links, users, options.directed, notes)
+        times = link_times(links, users, graph, events, notes)
+    first = social if interactions is None else interactions
     return Dataset(
-        name=_stem(Path(interactions)) if isinstance(interactions, str | os.PathLike) else "data",
-        user_ids=list(index.users),
-        item_ids=list(index.items),
+        name=uncompressed(Path(first)).stem if isinstance(first, str | os.PathLike) else "data",
+        user_ids=users.ids,
+        item_ids=items.ids,
         train=train,
         test=test_pairs,
         social=graph,
         valid=valid_pairs,
         disliked=disliked if disliked.nnz else None,
-        test_is_given=testing is not None,
-        test_only_users=index.test_only_users,
-        test_only_items=index.test_only_items,
-        notes=tuple(notes),
+        test_is_given=bool(testing or not main),
+        test_only_users=users.test_only,
+        test_only_items=items.test_only,
+        events=events,
+        link_times=times,
+        notes=(*notes, *suspect_ids(users.ids, "user"), *suspect_ids(items.ids, "item")),
     )
 
 
-def _links_alone(links: Pairs, options: InputOptions) -> Dataset:
-    index, notes = IdIndex([], links, None), [f"Read {links.name}: {links.reading}."]
-    graph = social_graph(links, index, options.directed, notes)
-    nothing = pair_matrix([], [], (len(index.users), 0))
-    return Dataset(
-        name=_stem(Path(links.name)),
-        user_ids=list(index.users),
-        item_ids=[],
-        train=nothing,
-        test=nothing,
-        social=graph,
-        notes=tuple(notes),
-    )
-
-
-def _stem(path: Path) -> str:
-    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).stem
-
-
-def _read(
-    source: Source,
-    name: str,
-    schema: Schema,
-    options: InputOptions,
-    known_users: Collection[str] = (),
-) -> Pairs:
-    if isinstance(source, str | os.PathLike):
-        pairs = _read_file(Path(source).expanduser(), name, schema, options, known_users)
-    else:
-        pairs = read_frame(name, source, schema)
-    if not len(pairs.users.codes):
-        raise (
-            no_links(pairs)
-            if schema.is_social
-            else UserError(
-                f"{pairs.label} holds no pairs. --{name} needs rows of a user and an item."
-            )
+def _check_together(
+    main: Pairs, other: Pairs, links: Pairs | None, users: Numbering, options: InputOptions
+) -> None:
+    """Refuses a source that repeats the interactions, or spells its ids in another way."""
+    if (
+        other is links
+        and options.friend_column is None
+        and all(
+            np.array_equal(ours.codes, theirs.codes) and np.array_equal(ours.texts, theirs.texts)
+            for ours, theirs in ((other.users, main.users), (other.others, main.others))
         )
-    check_shape(pairs, schema, is_held_out=name in ("valid", "test"))
-    return pairs
-
-
-def _read_file(
-    path: Path, name: str, schema: Schema, options: InputOptions, known_users: Collection[str]
-) -> Pairs:
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    try:
-        path.stat()
-    except OSError as error:
-        raise UserError(f"--{name}: cannot open {path}: {error.strerror}.") from None
-    if suffixes & _PARQUET:
-        return read_parquet(path, schema)
-    if not path.is_file():
-        raise UserError(f"--{name} needs a regular file, and {path} is a folder or a pipe.")
-    if suffixes & _OTHER_FORMATS and path.suffix.lower() in _OTHER_FORMATS | _COMPRESSED:
-        raise UserError(f"{path} is in a format that is not read. Save it as CSV or Parquet.")
-    check_text(path, schema.encoding, schema.encoding_flag)
-    if schema.format == "adjacency":
-        return read_adjacency(path, schema)
-    return read_table(path, schema, options, known_users)
-
-
-def _check_shares_users(source: Pairs, main: Pairs, is_social: bool) -> None:
-    users = source.users.texts + (source.others.texts if is_social else [])
-    if set(main.users.texts).isdisjoint(users):
+    ):
         raise UserError(
-            f"{main.label} and {source.label} share no user. The first has ids such as "
-            f"{main.users.texts[:3]}, the second {list(dict.fromkeys(users[:6]))[:3]}. Both must "
-            "spell ids alike; check too that the right columns were read "
-            f"({main.reading}; {source.reading})."
+            f"--social ({other.label}) holds the same pairs as --interactions. Give links between "
+            "users or, if these are such links, name their second column with --friend_column."
+        )
+    for encoding in sorted({options.encoding, options.social_encoding or "utf-8"} - {"utf-8"}):
+        for garbled, proper in ((other, main), (main, other)):
+            ids = {*proper.users.texts, *proper.others.texts}
+            for text in sorted({*garbled.users.texts, *garbled.others.texts} - ids):
+                with contextlib.suppress(UnicodeError, LookupError):
+                    if (meant := text.encode(encoding).decode()) in ids:
+                        raise UserError(
+                            f"{garbled.label} seems to be UTF-8, not {encoding}: its id {text!r} "
+                            f"is {meant!r} elsewhere. --social_encoding names the encoding of "
+                            "--social, and --encoding that of all the other files."
+                        )
+    # Held-out users who are new, but have friends, are scored through those.
+    linked = [links.users, links.others] if links else []
+    sides = ([main.users], linked) if other is links else ([main.users, *linked], [other.users])
+    ours, theirs = (np.concatenate(list(map(users.of_texts, side))) for side in sides)
+    if not np.isin(theirs, ours).any():
+        samples = [[users.ids[i] for i in np.unique(each)[:3]] for each in (ours, theirs)]
+        raise UserError(
+            f"{main.label} and {other.label} share no user. The first has ids such as "
+            f"{samples[0]}, the second {samples[1]}. Both must spell ids alike; check too that "
+            f"the right columns were read ({main.reading}; {other.reading})."
         )

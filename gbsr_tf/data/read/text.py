@@ -16,8 +16,7 @@ from pandas.io.common import get_handle
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read import limits
 from gbsr_tf.data.read.limits import check_limit
-
-BYTE_ORDER_MARK = "\ufeff"
+from gbsr_tf.data.read.schema import Schema
 
 # What the decompressors raise. RuntimeError is a zip file's password, ImportError a missing codec.
 _UNREADABLE = (
@@ -26,57 +25,52 @@ _UNREADABLE = (
 )
 
 
-def is_utf8(encoding: str) -> bool:
-    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-
-
 @contextlib.contextmanager
-def open_text(path: Path, encoding: str, flag: str = "--encoding") -> Iterator[TextIO]:
+def open_text(path: Path, schema: Schema) -> Iterator[TextIO]:
     """Yields the text, decompressed as its suffix says, with every kind of line end as "\\n"."""
-    try:
-        codec = "utf-8-sig" if is_utf8(encoding) else encoding
-        with get_handle(path.absolute(), "rb", compression="infer", is_text=False) as opened:
-            yield io.TextIOWrapper(opened.handle, codec)
-    except UnicodeError:
-        raise _not_text(path, encoding, flag) from None
-    except _UNREADABLE as error:
-        raise UserError(f"Cannot read {path}: {str(error).strip()}") from None
-
-
-def check_text(path: Path, encoding: str, flag: str) -> None:
-    """Passes over the file in constant memory, since a compressed one hides its real size."""
+    encoding, flag = schema.encoding, schema.flag("encoding")
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
         raise UserError(f"{flag}={encoding} is unknown. Try cp1252 or utf-16.") from None
-    check_limit(path, path.stat().st_size, limits.MAX_BYTES, "bytes")
-    with open_text(path, "latin-1") as raw:
-        has_mark = raw.read(3).encode("latin-1") == codecs.BOM_UTF8
-    if has_mark and not is_utf8(encoding):
-        raise UserError(
-            f"{path} starts with the byte order mark of UTF-8, so it is not {encoding} text. Pass "
-            f"{flag}=utf-8. Only --social may differ from the other files, by --social_encoding."
+    is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+    try:
+        with get_handle(path.absolute(), "rb", compression="infer", is_text=False) as opened:
+            start = opened.handle.read(8)
+            opened.handle.seek(0)
+            if start.startswith(codecs.BOM_UTF8) and not is_utf8:
+                raise UserError(
+                    f"{path} starts with the byte order mark of UTF-8, so it is not {encoding} "
+                    f"text. Pass {flag}=utf-8. Only --social may differ, by --social_encoding."
+                )
+            yield io.TextIOWrapper(opened.handle, "utf-8-sig" if is_utf8 else encoding)
+    except UnicodeError:
+        cure = (
+            f"It is Parquet: pass {schema.format_flag}=parquet."
+            if start.startswith(b"PAR1")
+            else f"Save it as UTF-8, or name its encoding: Windows programs often need "
+            f"{flag}=cp1252 or {flag}=utf-16."
         )
-    size = lines = open_line = 0
-    with open_text(path, encoding, flag) as text:
-        while block := text.read(limits.MAX_LINE_LENGTH):
-            if "\0" in block:
-                raise _not_text(path, encoding, flag)
-            first, line_end, rest = block.partition("\n")
-            size, lines, open_line = (
-                size + len(block),
-                lines + block.count("\n"),
-                open_line + len(first),
-            )
-            check_limit(path, open_line, limits.MAX_LINE_LENGTH, "characters in a line")
-            check_limit(path, size, limits.MAX_BYTES, "characters")
-            check_limit(path, lines, limits.MAX_ROWS, "lines")
-            if line_end:
-                open_line = len(rest) - rest.rfind("\n") - 1
+        raise UserError(f"{path} is not {encoding} text. {cure}") from None
+    except _UNREADABLE as error:
+        raise UserError(f"Cannot read {path}: {str(error).strip()}") from None
 
 
-def _not_text(path: Path, encoding: str, flag: str) -> UserError:
-    return UserError(
-        f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding: Windows "
-        f"programs often need {flag}=cp1252 or {flag}=utf-16."
-    )
+def check_text(label: Path, parts: list[Path], schema: Schema) -> None:
+    """Counts in constant memory before anything is parsed, since compression hides the size."""
+    check_limit(label, sum(path.stat().st_size for path in parts), limits.MAX_BYTES, "bytes")
+    size = lines = gaps = 0
+    for path in parts:
+        with open_text(path, schema) as text:
+            while block := text.read(min(2**18, limits.MAX_LINE_LENGTH)):
+                rest = text.readline(limits.MAX_LINE_LENGTH + 1)
+                if "\0" in block or "\0" in rest:
+                    raise UnicodeError
+                last_line = len(block) - block.rfind("\n") + len(rest) - 2
+                size, lines = size + len(block) + len(rest), lines + (block + rest).count("\n")
+                check_limit(label, last_line, limits.MAX_LINE_LENGTH, "characters in a line")
+                check_limit(label, size, limits.MAX_BYTES, "characters")
+                check_limit(label, lines, limits.MAX_ROWS, "lines")
+                if schema.format == "adjacency":
+                    gaps += sum(map((block + rest).count, " \t"))
+                    check_limit(label, gaps, limits.MAX_ROWS, "pairs")

@@ -1,0 +1,172 @@
+"""What every format is turned into: a table of text, and the refusal that shows it."""
+
+import dataclasses
+import decimal
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from gbsr_tf.common.errors import UserError
+
+HEAD_ROWS = 200
+BYTE_ORDER_MARK = "\ufeff"
+# Starts the text of a value that cannot be an id: a list, or a float too large to be exact.
+NO_ID = "\0"
+
+# One column: an array of UTF-8 bytes from a text file, or a typed series.
+Cells: TypeAlias = np.ndarray | pd.Series
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Table:
+    """A source of which only the head has been looked at.
+
+    Attributes:
+        label: What messages call it.
+        head: The first rows below the header, all of one length.
+        read: Returns whole columns by position, and what to call each row in a message.
+        form: How a file was understood, for the data report.
+        header_is_guessed: The contents, and no flag or format, said whether there is a header.
+        could_be_adjacency: Spaces or tabs separate the columns, and there is no header.
+    """
+
+    label: str
+    names: list[str] | None
+    head: list[list[str]]
+    read: Callable[[list[int]], tuple[list[Cells], Callable[[int], str]]]
+    form: tuple[str, ...] = ()
+    header_is_guessed: bool = False
+    could_be_adjacency: bool = False
+
+    @property
+    def width(self) -> int:
+        """A separator at the end of each line adds no column."""
+        rows = [self.names or [], *self.head]
+        return max((i + 1 for row in rows for i, cell in enumerate(row) if cell), default=0)
+
+    def sample(self, position: int) -> list[str]:
+        return [row[position] for row in self.head if row[position]]
+
+    def title(self, position: int) -> str:
+        return repr(self.names[position]) if self.names else f"column {position + 1}"
+
+    def refusal(self, problem: str, place: str | None = None) -> UserError:
+        return refusal(place or self.label, problem, [*filter(None, [self.names]), *self.head])
+
+
+def refusal(place: str, problem: str, rows: Iterable[Sequence[str]]) -> UserError:
+    """Returns the error that names a cause and its cure, above the first rows by column number."""
+    shown = [[f"{cell!r}"[1:-1] for cell in row[:20]] for row in list(rows)[:4]]
+    shown = [[cell if len(cell) <= 24 else f"{cell[:21]}..." for cell in row] for row in shown]
+    frame = (
+        pd.DataFrame([dict(enumerate(row)) for row in shown])
+        .fillna("")
+        .rename(columns=lambda i: f"[{i + 1}]")
+    )
+    return UserError(f"{place}: {problem}" + f"\n{frame.to_string(index=False)}" * bool(shown))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TextColumn:
+    """Row r holds `texts[codes[r]]`. The texts are distinct and sorted."""
+
+    codes: np.ndarray
+    texts: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Cells) -> "TextColumn":
+        if isinstance(cells, np.ndarray):
+            codes, distinct = _factorize_bytes(cells)
+            return cls.merged(codes, as_texts(distinct))
+        try:
+            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        except (TypeError, NotImplementedError):  # Cells that hold lists.
+            codes, distinct = np.arange(len(cells)), cells
+        return cls.merged(codes, as_texts(distinct))
+
+    @classmethod
+    def merged(cls, codes: np.ndarray, texts: Sequence[str] | np.ndarray) -> "TextColumn":
+        """Gives equal texts one code."""
+        # With `return_index` NumPy sorts by merging, which is quick where runs are in order.
+        distinct, _, merged = np.unique(
+            np.array(texts, object), return_index=True, return_inverse=True
+        )
+        return cls(merged.astype(np.int32)[codes], distinct)
+
+    def equals(self, text: str) -> np.ndarray:
+        """Returns the mask of the rows that hold `text`."""
+        return (self.texts == text)[self.codes] if text in self else np.zeros(len(self.codes), bool)
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.texts[self.texts.searchsorted(text) :][:1]
+
+    def select(self, rows: np.ndarray) -> "TextColumn":
+        """Returns the rows of a mask, and forgets the texts that only other rows hold."""
+        if rows.all():
+            return self
+        used = np.bincount(self.codes[rows], minlength=len(self.texts)) > 0
+        return TextColumn((np.cumsum(used, dtype=np.int32) - 1)[self.codes[rows]], self.texts[used])
+
+
+def _factorize_bytes(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers cells by a hash of their 8-byte words, with no Python object for each row."""
+    if cells.dtype.kind == "S":
+        size = -(-cells.itemsize // 8)
+        words = np.ascontiguousarray(cells, f"S{8 * size}").view("u8").reshape(-1, size).T
+        hashes = np.zeros(len(cells), np.uint64)
+        for word in words:
+            hashes ^= hashes >> np.uint64(29)
+            hashes ^= word
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+        codes, distinct = pd.factorize(hashes)
+        rows = np.empty(len(distinct), np.int64)
+        rows[codes] = np.arange(len(codes))
+        # Each step is one to one, so equal hashes that agree in the other words agree in the last.
+        if all(np.array_equal(word[rows][codes], word) for word in words[:-1]):
+            order = np.lexsort(words[::-1, rows].byteswap())
+            return np.argsort(order).astype(np.int32)[codes], cells[rows[order]]
+    return pd.factorize(cells.astype(object))
+
+
+def clean(cell: str) -> str:
+    """Drops surrounding spaces, and the byte order mark that joining two files leaves behind."""
+    return cell.removeprefix(BYTE_ORDER_MARK).strip()
+
+
+def as_texts(cells: Cells | pd.Index) -> list[str]:
+    """Returns each cell as a text file would hold it."""
+    if isinstance(cells, np.ndarray):
+        joined = b"\0".join([b"", *cells.tolist()]).decode().replace("\0" + BYTE_ORDER_MARK, "\0")
+        return list(map(str.strip, joined.split("\0")[1:]))
+    # As objects, float32 would pass for exact, and nullable integers would stay so.
+    values = cells.to_numpy(None if cells.dtype.kind == "f" else object)
+    binary = {value for value in values if isinstance(value, bytes)}
+    if len({*map(_readable, binary)} - {None}) < len(binary):
+        return [each.hex() if isinstance(each, bytes) else cell_text(each) for each in values]
+    return list(map(cell_text, values))
+
+
+def _readable(value: bytes) -> str | None:
+    text = value.decode(errors="surrogateescape")
+    return text.strip() if text.isprintable() else None
+
+
+def cell_text(value: Any) -> str:
+    """7, 7.0 and "7" all give "7". A missing value gives empty text."""
+    if isinstance(value, str):
+        return clean(str(value))
+    if isinstance(value, bytes):
+        return value.hex() if (text := _readable(value)) is None else text
+    if not (pd.api.types.is_scalar(value) or isinstance(value, uuid.UUID)):
+        return f"{NO_ID}{value}"
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating):
+        if abs(value) >= 2 ** (np.finfo(type(value)).nmant + 1):
+            return f"{NO_ID}{value}"
+        return str(int(value)) if value.is_integer() else str(value)
+    is_whole = isinstance(value, decimal.Decimal) and value == value.to_integral_value()
+    return f"{value:.0f}" if is_whole else str(value)
