@@ -1,6 +1,7 @@
 import csv
 import html.parser
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from gbsr_tf.experiments import comparison
 from gbsr_tf.experiments.plan import plan_trials
 from gbsr_tf.runs.folder import RunFolder
 from gbsr_tf.runs.saved import Serving
+from gbsr_tf.settings import presets
 
 SUMMARY = {"metrics": ["ndcg@20"], "baseline": None, "select_on": "validation"}
 
@@ -119,6 +121,35 @@ def test_a_sweeps_folder_follows_its_data_and_is_not_a_runs(gbsr, demo_run):
     assert first != folder("a,x a,y b,y")
     assert "is a sweep" in gbsr("recommend", f"--run_dir={first}", status=2).err
     assert "single run" in gbsr("sweep", f"--run_dir={demo_run.path}", status=2).err
+
+
+def test_trials_are_named_for_what_differs_and_found_under_any_name(gbsr):
+    released = ROOT / "tests" / "released"
+    shutil.copytree(released / "format_1" / "ease", "s/clicks-ease-none-0123456789")
+    files = {"interactions": "clicks", "social": "follows", "valid": "valid"}
+    sweep = ["sweep", "--run_dir=s", "--preset=paper", "--backbone=ease"]
+    sweep += [f"--{flag}={released / name}.csv" for flag, name in files.items()]
+    gbsr(*sweep, "--system=A/B: ease_l2=5,9")
+    gbsr(*sweep, "--system=Other: ease_l2=9")
+    new, old = sorted(Path("s").glob("*/"))
+    assert new.name.startswith("A_B,ease_l2=9.0,seed=0-")
+    assert metrics_of(old) == metrics_of(released / "format_1" / "ease")
+
+
+def test_a_row_outlasts_a_change_of_defaults_but_not_of_its_flags(gbsr, tmp_path, monkeypatch):
+    def penalties(*flags):
+        gbsr("sweep", "--run_dir=s", "--backbone=ease", *flags)
+        trials = json.loads(Path("s/sweep.json").read_text())["trials"]
+        return [each["metrics"]["config"]["ease_l2"] for each in trials]
+
+    assert penalties() == [100]
+    shutil.copytree(presets.FLAGS, "flags")
+    Path("flags/ease.flags").write_text("--ease_l2=7")
+    monkeypatch.setattr(presets, "FLAGS", tmp_path / "flags")
+    assert penalties("--seeds=2") == [100, 100]
+    assert len(list(Path("s").glob("*/"))) == 2
+    assert penalties("--ease_l2=3") == [3]
+    assert penalties() == [7]
 
 
 def test_a_killed_sweep_leaves_no_trial_running():

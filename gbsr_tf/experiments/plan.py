@@ -25,11 +25,12 @@ _DATA_SETTINGS = {
 
 @dataclasses.dataclass(frozen=True)
 class Trial:
-    """`point` holds this trial's values of the grid's settings."""
+    """`point` holds its values of the grid's settings; `given` names all flags given."""
 
     system: str
     point: dict[str, Any]
     config: Config
+    given: frozenset[str]
 
     def __str__(self) -> str:
         return " ".join([self.system, *describe(self.point), f"seed={self.config.seed}"])
@@ -70,7 +71,7 @@ def plan_trials(
             settings_now = dict(zip(grid, values, strict=True))
             config = resolve(**given | settings_now | {"seed": first_seed + seed})
             point = {key: getattr(config, key) for key in grid if len(grid[key]) > 1}
-            trials.append(Trial(name or "run", point, config))
+            trials.append(Trial(name or "run", point, config, frozenset(given | settings_now)))
     if all(DENOISERS[trial.config.denoiser].gate is None for trial in trials):
         for name in set(GATE_SETTINGS) & {name for trial in trials for name in trial.point}:
             raise UserError(f"No trial has a gate for {name} to change. Add --preset=paper.")

@@ -1,6 +1,7 @@
 """Runs a sweep, and keeps its table beside its trials' ordinary run folders."""
 
 import collections
+import contextlib
 import dataclasses
 import json
 import logging
@@ -15,12 +16,12 @@ from gbsr_tf.common.row_writer import write_table
 from gbsr_tf.data.sources import load_dataset
 from gbsr_tf.experiments import comparison, workers
 from gbsr_tf.experiments.plan import Trial
+from gbsr_tf.experiments.trial_folders import folder_names, with_stored_defaults
 from gbsr_tf.runs.folder import (
     RUNS,
     SWEEP_SUMMARY,
     RunFolder,
     digest,
-    run_name,
     source_digest,
 )
 from gbsr_tf.runs.formats import FORMAT_VERSION, upgrade_sweep
@@ -52,17 +53,20 @@ def run_sweep(
     first = trials[0].config
     dataset = load_dataset(first)  # A wrong file is one mistake, not a failure of every trial.
     data_hash = dataset.digest()
-    entries: list[dict[str, Any]] = [
-        {"system": t.system, "point": t.point, "seed": t.config.seed}
-        | {"folder": run_name(t.config, dataset.name, data_hash)}
-        for t in trials
-    ]
     # Further seeds and higher limits keep the default name, and so the trials that have been run.
-    plan = [(e["system"], e["folder"]) for e in entries if e["seed"] == first.seed]
+    plan = [
+        (t.system, t.config.identity(), data_hash) for t in trials if t.config.seed == first.seed
+    ]
     default = RUNS / f"sweep-{first.dataset or 'own'}-{digest([plan, source_digest()])}"
     folder = Path(path).expanduser() if path else default
     if RunFolder(folder).exists():
         raise UserError(f"{folder} holds a single run. Give the sweep another --run_dir.")
+    with contextlib.suppress(UserError):  # A summary that is missing or damaged is written anew.
+        trials = with_stored_defaults(trials, load_sweep(folder)["trials"], data_hash)
+    entries: list[dict[str, Any]] = [
+        {"system": t.system, "point": t.point, "seed": t.config.seed, "folder": name}
+        for t, name in zip(trials, folder_names(trials, folder, data_hash), strict=True)
+    ]
 
     # Trials that are the same run under two names run once.
     sharing = collections.defaultdict(list)
