@@ -62,6 +62,18 @@ def test_given_splits_share_no_pair_and_test_only_ids_come_last(load):
     assert "test.csv: 2 pairs dropped as also in training or validation." in data.notes
 
 
+def test_a_test_file_of_only_new_users_needs_them_to_have_links(load):
+    assert entries(load(CLICKS, "new,a", test="new,x"), "test") == "new,x"
+    with pytest.raises(UserError, match="share no user"):
+        load(CLICKS, "b,a", test="new,x")
+
+
+def test_links_are_read_without_interactions(load):
+    data = load(None, "a,b c,a")
+    assert (data.name, data.train.shape, data.events) == ("follows", (3, 0), None)
+    assert entries(data, "social") == "a,b a,c b,a c,a"
+
+
 def test_an_adjacency_line_may_hold_a_user_alone(tmp_path):
     (tmp_path / "train.txt").write_text("0 5 6\n1\n2 5 \n")
     data = load_own_data(
@@ -126,7 +138,7 @@ def test_negative_values_under_an_unusual_name_need_a_decision(load):
     ids=["late", "flag", "unnamed"],
 )
 def test_distrust_is_looked_for_in_every_column(load, follows):
-    with pytest.raises(UserError, match=r"no links.*--social_where"):
+    with pytest.raises(UserError, match=r"mark links.*--social_where"):
         load(CLICKS, follows)
     assert entries(load(CLICKS, follows, trust_column="4"), "social") == "a,b b,a"
 

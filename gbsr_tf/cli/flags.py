@@ -25,6 +25,8 @@ def parse(
     values = flags.FlagValues()
     for field in fields:
         define = flags.DEFINE_bool if value_type(field) is bool else flags.DEFINE_string
+        if field.metadata["adds_up"]:
+            define = flags.DEFINE_multi_string
         define(field.name, None, field.metadata["help"], flag_values=values)
     for name in repeatable:
         flags.DEFINE_multi_string(name, [], "", flag_values=values)
@@ -37,6 +39,7 @@ def parse(
     if stray:
         raise UserError(f"Unexpected argument {stray[0]!r}. Write flags as --name=value.")
     given = {field: values[field.name].value for field in fields if values[field.name].present}
+    given |= {field: ",".join(v) for field, v in given.items() if field.metadata["adds_up"]}
     for field, value in given.items():
         if value == "":
             raise UserError(f"--{field.name} is empty. Give it a value, or leave it out.")

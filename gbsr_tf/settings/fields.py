@@ -21,11 +21,15 @@ def setting(
     at_most: float = math.inf,
     below: float = math.inf,
     identity: bool = True,
+    adds_up: bool = False,
 ) -> Any:
-    """Declares a setting. `identity` says whether another value makes it another run."""
+    """Declares a setting. `identity` says whether another value makes it another run.
+
+    Repeats of a flag that `adds_up` are joined by commas. Of any other, the last one wins.
+    """
     bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
     metadata = {"help": help, "choices": choices, "bounds": bounds, "identity": identity}
-    return dataclasses.field(default=default, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata | {"adds_up": adds_up})
 
 
 def value_type(field: dataclasses.Field) -> type:

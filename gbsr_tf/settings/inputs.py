@@ -147,9 +147,10 @@ class InputOptions(Settings):
         "Keep only the interactions with one of these values in each of these columns, as in "
         "event=buy,click,country=de.",
         identity=False,
+        adds_up=True,
     )
     social_where: str | None = setting(
-        None, "As --where, for --social, as in accepted=t.", identity=False
+        None, "As --where, for --social, as in accepted=t.", identity=False, adds_up=True
     )
     drop_blank_ids: bool = setting(
         False,

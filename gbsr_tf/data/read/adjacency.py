@@ -45,9 +45,6 @@ def read_adjacency(path: Path, schema: Schema) -> Pairs:
             f"{path} repeats users on lines of {lengths[0] + 1} fields, like a table with ratings. "
             f"L{leave_out}, or give each user one line."
         )
-    return Pairs(
-        label=str(path),
-        users=TextColumn.merged(np.repeat(np.arange(len(users)), lengths), users),
-        others=TextColumn.merged(np.asarray(others), list(numbers)),
-        reading="adjacency lines" + " below a header" * skipped_header,
-    )
+    rows = TextColumn.merged(np.repeat(np.arange(len(users)), lengths), users)
+    reading = "adjacency lines" + " below a header" * skipped_header
+    return Pairs(str(path), rows, TextColumn.merged(np.asarray(others), list(numbers)), reading, [])

@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -13,17 +13,9 @@ import numpy as np
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.description import counted
-from gbsr_tf.data.read import limits
-from gbsr_tf.data.read.layout import (
-    COMMENT,
-    adjacency_advice,
-    find_header,
-    find_separator,
-    prepared,
-    split_lines,
-)
+from gbsr_tf.data.read import layout, limits
 from gbsr_tf.data.read.schema import Schema
-from gbsr_tf.data.read.table import HEAD_ROWS, Cells, Table, clean, refusal
+from gbsr_tf.data.read.table import HEAD_ROWS, Read, Table, clean, refusal
 from gbsr_tf.data.read.text import open_text
 from gbsr_tf.settings.inputs import SEPARATORS
 
@@ -44,14 +36,14 @@ def text_table(label: str, parts: list[Path], schema: Schema) -> Table | None:
             raise each.refusal(each.start, f"its columns are not those of {first.path.name}.")
     head = list(itertools.islice((row for each in readers for row in each.head), HEAD_ROWS))
 
-    def read(positions: list[int]) -> tuple[list[Cells], Callable[[int], str]]:
+    def read(positions: list[int]) -> Read:
         blocks = [(each.path, *block) for each in readers for block in each.blocks(positions)]
 
         def place(row: int) -> str:
             rows = ((path, line) for path, lines, _ in blocks for line in lines)
             return "{}, line {}".format(*next(itertools.islice(rows, row, None)))
 
-        return [np.concatenate([cells.pop(0) for *_, cells in blocks]) for _ in positions], place
+        return {i: np.concatenate([cells.pop(0) for *_, cells in blocks]) for i in positions}, place
 
     name = next(name for name, each in SEPARATORS.items() if each == first.separator)
     start = (
@@ -84,7 +76,7 @@ def _head(path: Path, schema: Schema) -> dict[int, str]:
         raise UserError(f"{path} is a Matrix Market file. In Python, pass scipy.io.mmread(path).")
     if re.match(r'\{\s*"[^"]*"\s*:', first):
         raise UserError(f"{path} looks like JSON Lines. Pass {schema.format_flag}=jsonl.")
-    return {} if all(map(COMMENT.match, lines.values())) else lines
+    return {} if all(map(layout.COMMENT.match, lines.values())) else lines
 
 
 class _Reader:
@@ -93,19 +85,21 @@ class _Reader:
     def __init__(self, path: Path, lines: dict[int, str], schema: Schema) -> None:
         self.path, self.schema = path, schema
         top = list(
-            itertools.takewhile(lambda n: lines[n][0] in "#%" or COMMENT.match(lines[n]), lines)
+            itertools.takewhile(
+                lambda n: lines[n][0] in "#%" or layout.COMMENT.match(lines[n]), lines
+            )
         )
-        last = max((n for n in top if COMMENT.match(lines[n])), default=0)
+        last = max((n for n in top if layout.COMMENT.match(lines[n])), default=0)
         content = {n: line for n, line in lines.items() if n > last}
         # NumPy writes the names of the columns as a comment.
         comments = {n: lines[n].lstrip("#% ") for n in top if n <= last}
-        self.separator = find_separator(str(path), content, schema)
-        rows = split_lines(content, self.separator, schema)
-        self.start, has_header = find_header(str(path), rows, schema)
+        self.separator = layout.find_separator(str(path), content, schema)
+        rows = layout.split_lines(content, self.separator, schema)
+        self.start, has_header = layout.find_header(str(path), rows, schema)
         self.shown = [row for n, row in rows.items() if n >= self.start]
         first = self.shown[0]
         self.names, self.header_line = first if has_header else None, self.start
-        for n, row in split_lines(comments, self.separator, schema).items():
+        for n, row in layout.split_lines(comments, self.separator, schema).items():
             is_header = len(row) == len(first) and schema.names_both_ids(row)
             if is_header and schema.header is not False and not schema.names_both_ids(first):
                 self.names, self.header_line, has_header = row, n, False
@@ -116,13 +110,14 @@ class _Reader:
             raise self.refusal(
                 self.start, f"it is past the limit of {limits.MAX_COLUMNS:,} columns.", True
             )
+        self.head: list[list[str]] = []
         with self._open() as text:
-            rows_read = itertools.islice(self._rows(text, self.start), HEAD_ROWS)
-            self.head = [list(map(clean, row)) for _, _, row in rows_read]
+            for *_, row in itertools.islice(self._rows(text, self.start), HEAD_ROWS):
+                self.head.append(list(map(clean, row)))
 
     def refusal(self, line: int, problem: str, may_be_lists: bool = False) -> UserError:
         if may_be_lists and self.separator in " \t":
-            problem += adjacency_advice(self.shown, self.schema)
+            problem += layout.adjacency_advice(self.shown, self.schema)
         return refusal(f"{self.path}, line {line}", problem, self.shown)
 
     @contextlib.contextmanager
@@ -170,7 +165,7 @@ class _Reader:
 
     def _plain(self, block: str, sizes: dict[int, int]) -> np.ndarray | None:
         """Returns a block's records if each line is one full row. `csv` is far slower."""
-        block, mark = prepared(block.removesuffix("\n"), self.separator)
+        block, mark = layout.prepared(block.removesuffix("\n"), self.separator)
         quote = '"' if self.schema.options.quoting and '"' in block else None
         whole_fields = rf'(?:[^"]*+(?<![^{mark}\n"])"[^"\n]*+"(?![^{mark}\n"]))*+[^"]*+'
         if (
@@ -195,6 +190,16 @@ class _Reader:
         is_filled = np.any([each[:, 0] > ord(" ") for each in octets.values()], 0).all()
         return records if len(records) == len(lines) and is_filled and not is_cut else None
 
+    def _holds_rows(self, row: list[str]) -> bool:
+        """Two stray quotes make valid CSV of the rows between them. They start like other rows."""
+        for position, cell in enumerate(row[1:], 1):
+            last = cell.rpartition("\n")[2].split(self.separator)
+            is_alike = layout.shape(last[0]) == layout.shape(row[0]) and "9" in layout.shape(row[0])
+            is_known = last[0] == row[0] or any(each[0] == last[0] for each in self.head)
+            if "\n" in cell and len(last) == position + 1 and (is_alike or is_known):
+                return True
+        return False
+
     def _rows(self, text: Iterable[str], first_line: int) -> Iterator[tuple[int, int, list[str]]]:
         """Yields each row that is not blank, after its first line and the line that follows it."""
         options, latest, line = self.schema.options, "", first_line
@@ -202,11 +207,11 @@ class _Reader:
         def lines() -> Iterator[str]:
             nonlocal latest
             for latest in text:
-                yield prepared(latest.removesuffix("\n"), self.separator)[0] + "\n"
+                yield layout.prepared(latest.removesuffix("\n"), self.separator)[0] + "\n"
 
         reader = csv.reader(
             lines(),
-            delimiter=prepared("", self.separator)[1],
+            delimiter=layout.prepared("", self.separator)[1],
             skipinitialspace=True,
             quotechar='"' if options.quoting else None,
             escapechar="\\" if options.backslash_escapes else None,
@@ -217,6 +222,9 @@ class _Reader:
                 start, line = line, first_line + reader.line_num
                 if not clean("".join(row)):
                     continue
+                if line > start + 1 and self._holds_rows(row):
+                    line = start
+                    raise csv.Error
                 if len(row) != self.width:
                     if len(row) < self.needed or clean("".join(row[self.width :])):
                         problem = (

@@ -19,7 +19,7 @@ from gbsr_tf.data.read import limits
 from gbsr_tf.data.read.layout import find_header
 from gbsr_tf.data.read.limits import check_limit
 from gbsr_tf.data.read.schema import Schema
-from gbsr_tf.data.read.table import HEAD_ROWS, NO_ID, Cells, Table, as_texts, cell_text
+from gbsr_tf.data.read.table import HEAD_ROWS, NO_ID, Read, Table, as_texts, cell_text
 from gbsr_tf.data.read.text import open_text
 
 
@@ -39,15 +39,11 @@ def _typed(
         isinstance(name, numbers.Integral) for name in names
     )
     head = zip(*(as_texts(column(i, HEAD_ROWS)) for i in range(len(names))), strict=True)
-    return Table(
-        label=label,
-        names=None if unnamed else texts,
-        head=list(map(list, head)),
-        read=lambda positions: (
-            [column(i, rows) for i in positions],
-            lambda row: f"{label}, row {row}",
-        ),
-    )
+
+    def read(positions: list[int]) -> Read:
+        return {i: column(i, rows) for i in positions}, lambda row: f"{label}, row {row}"
+
+    return Table(label=label, names=None if unnamed else texts, head=[*map(list, head)], read=read)
 
 
 def _frame_table(label: str, frame: pd.DataFrame) -> Table:
@@ -107,7 +103,7 @@ def _edges(label: str, graph: Any, schema: Schema) -> pd.DataFrame:
         | (
             rest[-1]
             if rest and isinstance(rest[-1], dict)
-            else dict(zip(["value"], rest, strict=False))
+            else dict(zip(["weight"], rest, strict=False))
         )
         for a, b, *rest in edges
     ]
@@ -121,7 +117,7 @@ def _as_frame(label: str, source: Any, schema: Schema) -> pd.DataFrame:
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return pd.DataFrame(
-            {schema.user.noun: matrix.row, schema.other.noun: matrix.col, "value": matrix.data}
+            {schema.user.noun: matrix.row, schema.other.noun: matrix.col, "weight": matrix.data}
         )
     if isinstance(source, np.ndarray) and source.dtype.names:
         return pd.DataFrame(source)
@@ -214,12 +210,12 @@ def json_table(label: str, parts: list[Path], schema: Schema) -> Table:
     def place(row: int) -> str:
         return "{}, line {}".format(*next(itertools.islice(records(), row, None)))
 
-    def read(positions: list[int]) -> tuple[list[Cells], Callable[[int], str]]:
-        columns: dict[str, list[Any]] = {head.columns[i]: [] for i in positions}
+    def read(positions: list[int]) -> Read:
+        columns: dict[int, tuple[str, list[Any]]] = {i: (head.columns[i], []) for i in positions}
         for *_, record in records():
-            for name, column in columns.items():
+            for name, column in columns.values():
                 column.append(record.get(name))
-        return [pd.Series(column, dtype=object) for column in columns.values()], place
+        return {i: pd.Series(column, dtype=object) for i, (_, column) in columns.items()}, place
 
     head = pd.DataFrame([each for *_, each in itertools.islice(records(), HEAD_ROWS)], dtype=object)
     return dataclasses.replace(_frame_table(label, head), read=read)
@@ -247,13 +243,11 @@ def excel_table(path: Path, schema: Schema) -> Table | None:
     rows = {line: as_texts(row) for line, row in grid.head(HEAD_ROWS).iterrows()}
     start, has_header = find_header(str(path), rows, schema)
     body = grid.loc[start + has_header :]
+    table = _frame_table(str(path), body)
     return dataclasses.replace(
-        _frame_table(str(path), body),
+        table,
         names=rows[start] if has_header else None,
-        read=lambda positions: (
-            [body.iloc[:, i] for i in positions],
-            lambda row: f"{path}, row {body.index[row]}",
-        ),
+        read=lambda at: (table.read(at)[0], lambda row: f"{path}, row {body.index[row]}"),
         form=(f"header in row {start}" if has_header else "no header",),
         header_is_guessed=schema.header is None,
     )

@@ -8,13 +8,14 @@ import numpy as np
 
 from gbsr_tf.data.read.limits import MAX_COLUMNS
 from gbsr_tf.data.read.schema import Schema, is_unmistakable
-from gbsr_tf.data.read.table import Table, TextColumn, clean, refusal
+from gbsr_tf.data.read.table import TextColumn, clean, refusal
 from gbsr_tf.settings.inputs import SEPARATORS
 
 # Rows that are not blank, by their line numbers from 1.
 Rows = dict[int, list[str]]
 
 COMMENT = re.compile(r"[#%]+(\s|$)|sep=.$")
+_QUOTED = re.compile(r'(?<![^\s:])("(?:[^"]|"")*+")')
 # A column name may end in a short number, like col1. Hashes, dates and addresses do not fit.
 _COULD_BE_A_NAME = re.compile(r"(?!(?i:na|nan|null|none)$)[^\d@/]+\d{0,2}")
 _SOUNDS_LIKE_A_NAME = re.compile(r"user|item|(\b|_)id(\b|_)|^[uv]$", re.IGNORECASE)
@@ -22,9 +23,12 @@ _SOUNDS_LIKE_A_NAME = re.compile(r"user|item|(\b|_)id(\b|_)|^[uv]$", re.IGNORECA
 
 def prepared(text: str, separator: str) -> tuple[str, str]:
     """Returns lines and the one character that then separates their fields."""
-    if separator == " ":
-        return text.replace("\t", " ").strip(" "), " "
-    return (text.replace("::", "\x1f"), "\x1f") if separator == "::" else (text, separator)
+    if separator not in (" ", "::"):
+        return text, separator
+    old, mark = ("\t", " ") if separator == " " else ("::", "\x1f")
+    pieces = _QUOTED.split(text) if '"' in text else [text]
+    pieces[::2] = [piece.replace(old, mark) for piece in pieces[::2]]
+    return "".join(pieces).strip(" "), mark
 
 
 def split_lines(lines: dict[int, str], separator: str, schema: Schema) -> Rows:
@@ -82,10 +86,11 @@ def find_header(label: str, rows: Rows, schema: Schema) -> tuple[int, bool]:
         # What pandas writes above unnamed columns is a likely first pair too.
         if first == list(map(str, range(len(first)))) and {len(first)} == set(map(len, below)):
             raise refusal(place, header_doubt(schema), [first, *below])
-        given = [role.given or "none" for role in (*schema.roles, *schema.where)]
+        # A held-out source may lack the columns of --where.
+        roles = [*schema.roles, *([] if schema.is_held_out else schema.where)]
         has_index = not first[0] and len(first) > 2 and all(row[0].isdecimal() for row in below)
         has_header = (
-            any(name != "none" and not name.isdecimal() for name in given)
+            any(role.given and not role.given.isdecimal() for role in roles)
             or first[:3] == ["", "0", "1"]
             or (has_index and not any(map(str.isdecimal, first)))
             or _signs_of_a_header(first, below, schema) > 1
@@ -150,26 +155,21 @@ def _signs_of_a_header(first: list[str], below: list[list[str]], schema: Schema)
         column = [row[i] for row in below if any(row[i : i + 1]) and row != first]
         is_word = bool(cell and column) and "9" not in shape(cell)
         signs += schema.is_column_name(cell) and cell not in column
+        signs += cell.casefold().endswith("_id")
         signs += is_word and all("9" in shape(each) for each in column)
     return signs
 
 
 def first_row_is_a_pair(
-    table: Table, ids: dict[int, TextColumn], recurs: bool, schema: Schema
+    head: list[list[str]], ids: list[int], columns: list[TextColumn], schema: Schema
 ) -> bool:
-    """Says whether a first row that was not taken for a header is surely none.
-
-    Args:
-        ids: The two whole id columns, by position.
-        recurs: One of its ids stands elsewhere too.
-    """
-    first, *below = table.head
+    """Judges a first row that is no clear header, and whose ids stand in no other pair of `columns`."""
+    first, *below = head
+    repeats = (columns[0].equals(first[ids[0]]) & columns[1].equals(first[ids[1]])).sum() > 1
     shapes = {i: {shape(row[i]) for row in below} for i in ids}
-    if recurs:
-        return True
     if _signs_of_a_header(first, below, schema):
         return False
-    if any(shape(first[i]) in shapes[i] for i in ids):
+    if repeats or any(shape(first[i]) in shapes[i] for i in ids):
         return True
     for found in shapes.values():
         if found == {"9"} or (len(below) >= 10 and len(found) == 1 and "9" in min(found)):
@@ -179,5 +179,5 @@ def first_row_is_a_pair(
     if not all(_COULD_BE_A_NAME.fullmatch(first[i]) and len(first[i]) > 1 for i in ids):
         return True
     # Two words that stand nowhere else are suspect only where other rows do share their ids.
-    shared = [np.bincount(column.codes)[column.codes] > 1 for column in ids.values()]
+    shared = [np.bincount(column.codes)[column.codes] > 1 for column in columns]
     return bool(np.mean(shared[0] | shared[1]) < 0.5)

@@ -11,16 +11,9 @@ import numpy as np
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.sparse import pair_matrix
 from gbsr_tf.data.dataset import Dataset
+from gbsr_tf.data.read import matrices
 from gbsr_tf.data.read.formats import read_source, uncompressed
-from gbsr_tf.data.read.matrices import (
-    Numbering,
-    link_times,
-    rated_pairs,
-    social_graph,
-    suspect_ids,
-    unseen_pairs,
-    without,
-)
+from gbsr_tf.data.read.matrices import Numbering, rated_pairs, suspect_ids, unseen_pairs, without
 from gbsr_tf.data.read.pairs import Pairs
 from gbsr_tf.data.read.schema import Schema
 from gbsr_tf.data.splits import split_per_user
@@ -31,10 +24,10 @@ Source: TypeAlias = Any
 
 
 def load_own_data(
-    interactions: Source | None,
-    social: Source | None = None,
-    valid: Source | None = None,
-    test: Source | None = None,
+    interactions: Source,
+    social: Source = None,
+    valid: Source = None,
+    test: Source = None,
     *,
     options: InputOptions,
 ) -> Dataset:
@@ -48,10 +41,10 @@ def load_own_data(
 
 
 def read_own_data(
-    interactions: Source | None,
-    social: Source | None = None,
-    valid: Source | None = None,
-    test: Source | None = None,
+    interactions: Source,
+    social: Source = None,
+    valid: Source = None,
+    test: Source = None,
     *,
     options: InputOptions,
 ) -> Dataset:
@@ -100,8 +93,8 @@ def read_own_data(
         test_pairs = unseen_pairs(liked, seen, testing.name, notes)
     graph = pair_matrix([], [], (len(users.ids), len(users.ids)))
     if links:
-        graph = social_graph(links, users, options.directed, notes)
-        times = link_times(links, users, graph, events, notes)
+        graph = matrices.social_graph(links, users, options.directed, notes)
+        times = matrices.link_times(links, users, graph, events, notes)
     first = social if interactions is None else interactions
     return Dataset(
         name=uncompressed(Path(first)).stem if isinstance(first, str | os.PathLike) else "data",

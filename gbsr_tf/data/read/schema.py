@@ -42,13 +42,20 @@ _TRUST = (
 )
 _TIME = (
     _names("timestamp ts datetime eventtime eventtimestamp unixtime unixreviewtime utctime"),
-    _names("createdat created createdon eventdate date since followedat"),
+    _names("createdat created createdon eventdate date"),
     _names("time"),
 )
 BOOKKEEPING = _names("id index row no unnamed0 time timestamp ts date datetime createdat") | {""}
 NEVER_AN_ID = BOOKKEEPING.union(*RATING, *_TRUST)
 # These may as well say where a link came from, or how.
 DIRECTIONS = _names("source src from sender target dst dest destination to receiver contact")
+# These may as well say where another thing was used.
+PLACES = _names("location place venue business app")
+# Their ids number the rows or group them, and are never the user or the item.
+RECORDS = _names(
+    "session order review rating transaction interaction visit checkin click view purchase "
+    "invoice basket cart request record log"
+)
 LINK_ONLY = (_FOLLOWER | _FRIEND) - DIRECTIONS - _names("subscriber requester fan id1 id2")
 # These mean an id column whatever stands beside them.
 PLAIN = USER | ITEM | LINK_ONLY | _names("username sku asin isbn")
@@ -119,7 +126,8 @@ class Schema:
                 self._role("item", ITEM, THING),
             )
             self.value = self._role("rating", *RATING)
-        self.time = Role("time", self.flag("time_column"), self._setting("time_column"), _TIME)
+        times = (*_TIME, _names("since followedat")) if self.is_social else _TIME
+        self.time = Role("time", self.flag("time_column"), self._setting("time_column"), times)
         self.weight = self._role("weight", _names("plays playcount count quantity clicks weight"))
         wanted = {
             self.value: self.value.given != "none"
@@ -128,7 +136,8 @@ class Schema:
             self.time: self.time.given != "none" and not self.is_held_out,
             self.weight: source == "interactions" and self.weight.given != "none",
         }
-        self.roles = [self.user, self.other, *filter(wanted.get, wanted)]
+        self.ids = self.user, self.other
+        self.roles = [*self.ids, *filter(wanted.get, wanted)]
 
     def flag(self, name: str) -> str:
         return f"--social_{name}" if self.is_social else f"--{name}"
@@ -144,7 +153,7 @@ class Schema:
         """Says whether a row names the two id columns, which makes it a header."""
         user, other = (
             dataclasses.replace(role, given=None) if (role.given or "").isdecimal() else role
-            for role in (self.user, self.other)
+            for role in self.ids
         )
         users = user.matches(row)[:1]
         return bool(users and set(other.matches(row, users)) - set(users))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import decimal
+import functools
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gbsr_tf.common.errors import UserError
+from gbsr_tf.data.description import counted
 
 HEAD_ROWS = 200
 BYTE_ORDER_MARK = "\ufeff"
@@ -18,6 +20,16 @@ NO_ID = "\0"
 
 # One column: an array of UTF-8 bytes from a text file, or a typed series.
 Cells: TypeAlias = np.ndarray | pd.Series
+# Whole columns by position, and what to call each row in a message.
+Read: TypeAlias = tuple[dict[int, Cells], Callable[[Any], str]]
+
+
+@dataclasses.dataclass
+class BadCell(Exception):
+    """Becomes a refusal or a note, once the row's place in its source is known."""
+
+    row: int | np.integer
+    problem: str
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,7 +39,7 @@ class Table:
     Attributes:
         label: What messages call it.
         head: The first rows below the header, all of one length.
-        read: Returns whole columns by position, and what to call each row in a message.
+        read: Reads the columns at some positions.
         form: How a file was understood, for the data report.
         header_is_guessed: The contents, and no flag or format, said whether there is a header.
         could_be_adjacency: Spaces or tabs separate the columns, and there is no header.
@@ -36,12 +48,12 @@ class Table:
     label: str
     names: list[str] | None
     head: list[list[str]]
-    read: Callable[[list[int]], tuple[list[Cells], Callable[[int], str]]]
+    read: Callable[[list[int]], Read]
     form: tuple[str, ...] = ()
     header_is_guessed: bool = False
     could_be_adjacency: bool = False
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         """A separator at the end of each line adds no column."""
         rows = [self.names or [], *self.head]
@@ -103,6 +115,12 @@ class TextColumn:
     def __contains__(self, text: str) -> bool:
         return text in self.texts[self.texts.searchsorted(text) :][:1]
 
+    def summary(self) -> str:
+        """Lists the commonest texts, and how many rows hold each."""
+        counts = np.bincount(self.codes)
+        top = np.argsort(-counts, kind="stable")[:10]
+        return ", ".join(f"{self.texts[i][:40]!r} ({counted(counts[i], 'row')})" for i in top)
+
     def select(self, rows: np.ndarray) -> "TextColumn":
         """Returns the rows of a mask, and forgets the texts that only other rows hold."""
         if rows.all():
@@ -141,7 +159,7 @@ def as_texts(cells: Cells | pd.Index) -> list[str]:
     if isinstance(cells, np.ndarray):
         joined = b"\0".join([b"", *cells.tolist()]).decode().replace("\0" + BYTE_ORDER_MARK, "\0")
         return list(map(str.strip, joined.split("\0")[1:]))
-    # As objects, float32 would pass for exact, and nullable integers would stay so.
+    # As an object, a float32 would pass for exact. As a float, an integer would lose digits.
     values = cells.to_numpy(None if cells.dtype.kind == "f" else object)
     binary = {value for value in values if isinstance(value, bytes)}
     if len({*map(_readable, binary)} - {None}) < len(binary):

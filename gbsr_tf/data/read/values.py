@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from gbsr_tf.data.read.table import HEAD_ROWS, NO_ID, Cells, TextColumn, as_texts
+from gbsr_tf.data.read.table import HEAD_ROWS, NO_ID, BadCell, Cells, TextColumn, as_texts
 
 _WORDS_FOR_NUMBERS = {
     word: number
@@ -29,11 +29,8 @@ _DATE = re.compile(
     r"(?i)(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(19|20)\d\d|\d\d?/\d\d?/\d\d|(\w{3},? )?"
     rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? (\S+ \S+ )?)\d{{4}})([T ]\d\d?:\d\d.*)?"
 )
+_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 _ROWS_AT_A_TIME = 500_000
-
-
-class BadCell(Exception):
-    """Its arguments are the row, and what is wrong there."""
 
 
 def parse_number(text: str) -> float:
@@ -46,29 +43,31 @@ def parse_number(text: str) -> float:
         return math.nan
 
 
-def read_numbers(cells: Cells, blank: float = math.nan) -> np.ndarray:
-    """Returns the number in each row, and `blank` for an empty cell."""
+def read_numbers(cells: Cells, is_trust: bool = False) -> np.ndarray:
+    """Of trust only the sign matters, and a link without any is trusted."""
     column = TextColumn.of(cells)
-    numbers = np.array([parse_number(text) if text else blank for text in column.texts])
-    if (bad := np.isnan(numbers)[column.codes]).any():
+    numbers = np.array([parse_number(text or "1" * is_trust) for text in column.texts])
+    grouped = [not is_trust and _GROUPED.fullmatch(text) is not None for text in column.texts]
+    if (bad := (np.isnan(numbers) | grouped)[column.codes]).any():
+        text = column.texts[column.codes[bad.argmax()]]
+        doubt = "has a comma that may mark decimals or thousands. Save it without one."
         raise BadCell(
-            bad.argmax(), f"{column.texts[column.codes[bad.argmax()]]!r} is not a number."
+            bad.argmax(), f"{text!r} {doubt if _GROUPED.fullmatch(text) else 'is not a number.'}"
         )
-    # Where a blank is allowed, only the sign matters.
-    for text in column.texts if math.isnan(blank) else ():
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-            raise BadCell(
-                column.equals(text).argmax(),
-                f"the comma of {text!r} may mark decimals or thousands. Save the numbers with a "
-                "decimal point and without grouping.",
-            )
     return numbers[column.codes]
 
 
+def are_numbers(texts: list[str]) -> bool:
+    return bool(texts) and not any(math.isnan(parse_number(text)) for text in texts)
+
+
 def are_times(texts: list[str]) -> bool:
-    """Says whether all are dates, or all are seconds or milliseconds since 1970."""
-    numbers = np.array(list(map(parse_number, texts)))
-    return bool(texts) and (all(map(_DATE.fullmatch, texts)) or _epoch_unit(numbers) in (1, 10**3))
+    """Says whether nearly all are dates, or seconds or milliseconds since 1970."""
+    found = (
+        _DATE.fullmatch(text) or _epoch_unit(np.array(parse_number(text))) in (1, 10**3)
+        for text in texts
+    )
+    return sum(map(bool, found)) > 0.9 * len(texts)
 
 
 def _epoch_unit(numbers: np.ndarray) -> int | None:
@@ -123,12 +122,14 @@ def _spellings(head: list[str]) -> list[str]:
     """Returns the formats that the first dates may have, day first and month first."""
     if not _parsed(head[:1], "ISO8601").hasnans:
         return ["ISO8601"]
+    # pandas knows AM and PM only where they leave the hour as it is, and not Twitter's spelling.
+    texts = [re.sub(r"\d+(:[\d:]+ ?)[AP]M", r"07\1AM", text) for text in head]
     with warnings.catch_warnings(action="ignore"):
         found = {
-            guess_datetime_format(text, first) or "" for text in head for first in (False, True)
+            guess_datetime_format(text, first) or "" for text in texts for first in (False, True)
         }
-    whole = (each for each in found if "%Y" in each and "%d" in each)
-    return sorted(each for each in whole if not re.match(r"%Y.?%d", each)) or ["ISO8601"]
+    whole = sorted(each for each in found if "%Y" in each and "%d" in each)
+    return [each for each in whole if not re.match("%Y.?%d", each)] or ["%a %b %d %H:%M:%S %z %Y"]
 
 
 def _read_dates(cells: Cells, spellings: list[str]) -> np.ndarray:
@@ -144,7 +145,7 @@ def _read_dates(cells: Cells, spellings: list[str]) -> np.ndarray:
         except BadCell as failure:
             failures.append(failure)
     if not readings:
-        raise max(failures, key=lambda failure: failure.args[0])
+        raise max(failures, key=lambda failure: failure.row)
     ticks = next(iter(readings.values()))
     if (differ := np.any([each != ticks for each in readings.values()], 0)).any():
         flags = " or ".join(f"--time_format={shlex.quote(each)}" for each in readings)
@@ -153,8 +154,9 @@ def _read_dates(cells: Cells, spellings: list[str]) -> np.ndarray:
 
 
 def _parsed(texts: list[str], spelling: str) -> pd.DatetimeIndex:
-    if spelling == "ISO8601":
-        texts = [text.removesuffix(" UTC") for text in texts]
+    # pandas would read these two words as the present moment, and knows no ISO date in " UTC".
+    zone = " UTC" if spelling == "ISO8601" else ""
+    texts = ["" if text in ("now", "today") else text.removesuffix(zone) for text in texts]
     try:
         return pd.to_datetime(
             np.array(texts, object), format=spelling, utc=True, errors="coerce", cache=False
