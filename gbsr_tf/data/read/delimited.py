@@ -111,9 +111,11 @@ class _Reader:
                 self.start, f"it is past the limit of {limits.MAX_COLUMNS:,} columns.", True
             )
         self.head: list[list[str]] = []
+        self.first_cells: set[str] = set()
         with self._open() as text:
             for *_, row in itertools.islice(self._rows(text, self.start), HEAD_ROWS):
                 self.head.append(list(map(clean, row)))
+                self.first_cells.add(row[0])
 
     def refusal(self, line: int, problem: str, may_be_lists: bool = False) -> UserError:
         if may_be_lists and self.separator in " \t":
@@ -194,10 +196,10 @@ class _Reader:
         """Two stray quotes make valid CSV of the rows between them. They start like other rows."""
         for position, cell in enumerate(row[1:], 1):
             last = cell.rpartition("\n")[2].split(self.separator)
-            is_alike = layout.shape(last[0]) == layout.shape(row[0]) and "9" in layout.shape(row[0])
-            is_known = last[0] == row[0] or any(each[0] == last[0] for each in self.head)
-            if "\n" in cell and len(last) == position + 1 and (is_alike or is_known):
-                return True
+            if "\n" in cell and len(last) == position + 1:
+                is_alike = layout.shape(row[0]) == layout.shape(last[0]) != last[0]
+                if is_alike or last[0] == row[0] or last[0] in self.first_cells:
+                    return True
         return False
 
     def _rows(self, text: Iterable[str], first_line: int) -> Iterator[tuple[int, int, list[str]]]:

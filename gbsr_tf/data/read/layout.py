@@ -163,7 +163,7 @@ def _signs_of_a_header(first: list[str], below: list[list[str]], schema: Schema)
 def first_row_is_a_pair(
     head: list[list[str]], ids: list[int], columns: list[TextColumn], schema: Schema
 ) -> bool:
-    """Judges a first row that is no clear header, and whose ids stand in no other pair of `columns`."""
+    """Judges a first row that is no clear header, and whose ids stand in no other pair."""
     first, *below = head
     repeats = (columns[0].equals(first[ids[0]]) & columns[1].equals(first[ids[1]])).sum() > 1
     shapes = {i: {shape(row[i]) for row in below} for i in ids}

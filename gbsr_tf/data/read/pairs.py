@@ -56,8 +56,8 @@ def read_pairs(table: Table, schema: Schema, known_users: TextColumn | None) -> 
         raise table.refusal(bad.problem, place(bad.row)) from None
     users, others = (column.select(keep) for column in ids)
     checks.check_shape(columns, users, others)
-    if not keep.all():
-        cells = {i: column[keep] for i, column in cells.items()}
+    needed = {*watched, *map(of.get, schema.roles[2:])}
+    cells = {i: each if keep.all() else each[keep] for i, each in cells.items() if i in needed}
     found: dict[str, Any] = {}
     for role in filter(of.__contains__, schema.roles[2:]):
         try:

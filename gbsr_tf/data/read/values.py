@@ -30,7 +30,7 @@ _DATE = re.compile(
     rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? (\S+ \S+ )?)\d{{4}})([T ]\d\d?:\d\d.*)?"
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
-_ROWS_AT_A_TIME = 500_000
+_ROWS_AT_A_TIME = 100_000
 
 
 def parse_number(text: str) -> float:
