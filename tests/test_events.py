@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.data.read import values
+from gbsr_tf.data.read import matrices, values
 from gbsr_tf.data.read.own_data import load_own_data
 from gbsr_tf.settings.inputs import InputOptions
 
@@ -172,3 +172,9 @@ def test_link_times_are_used_only_on_the_scale_of_the_events(load, clicks, time,
     data = load(clicks, f"user,friend,made|a,b,{time}", social_time_column="made")
     assert (data.link_times is not None) == is_used
     assert ("times are unused" in data.notes[-1]) != is_used
+
+
+@pytest.mark.parametrize("largest", [9, 2**59, 2**62])
+def test_keys_are_sorted_whether_or_not_their_places_fit_beside_them(largest):
+    keys, order = matrices._sorted(np.array([largest, -1, 3, 0]))
+    assert (keys.tolist(), order.tolist()) == ([-1, 0, 3, largest], [1, 3, 2, 0])

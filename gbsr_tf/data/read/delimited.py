@@ -37,13 +37,21 @@ def text_table(label: str, parts: list[Path], schema: Schema) -> Table | None:
     head = list(itertools.islice((row for each in readers for row in each.head), HEAD_ROWS))
 
     def read(positions: list[int]) -> Read:
-        blocks = [(each.path, *block) for each in readers for block in each.blocks(positions)]
+        columns, blocks = {i: np.empty(0, "S1") for i in positions}, []
+        for reader in readers:
+            for lines, cells in reader.blocks(positions):
+                blocks.append((reader.path, lines))
+                for i, piece in zip(positions, cells, strict=True):
+                    # Growing in place takes half the memory of joining the pieces at the end.
+                    columns[i] = columns[i].astype(np.result_type(columns[i], piece), copy=False)
+                    columns[i].resize(len(columns[i]) + len(piece), refcheck=False)
+                    columns[i][len(columns[i]) - len(piece) :] = piece
 
         def place(row: int) -> str:
-            rows = ((path, line) for path, lines, _ in blocks for line in lines)
+            rows = ((path, line) for path, lines in blocks for line in lines)
             return "{}, line {}".format(*next(itertools.islice(rows, row, None)))
 
-        return {i: np.concatenate([cells.pop(0) for *_, cells in blocks]) for i in positions}, place
+        return columns, place
 
     name = next(name for name, each in SEPARATORS.items() if each == first.separator)
     start = (
@@ -139,7 +147,7 @@ class _Reader:
         with self._open() as text:
             while block := text.read(_BLOCK) + text.readline():
                 if (plain := self._plain(block, sizes)) is not None:
-                    yield range(line, line + len(plain)), [plain[f"f{i}"].copy() for i in positions]
+                    yield range(line, line + len(plain)), [plain[f"f{i}"] for i in positions]
                     line += len(plain)
                     continue
                 # A quoted field may run on past the block.

@@ -52,6 +52,20 @@ def _note(notes: list[str], label: str, count: int | np.integer, noun: str, fate
         notes.append(f"{label}: {counted(count, noun)} {fate}.")
 
 
+def _sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns (keys in order, where they were). Sorting both as one number beats `argsort`."""
+    bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + bits > 63:
+        order = np.argsort(keys)
+        return keys[order], order
+    packed = keys << bits
+    packed |= np.arange(len(keys), dtype=np.int32)
+    packed.sort()
+    order = packed & (2**bits - 1)
+    packed >>= bits
+    return packed, order
+
+
 def rated_pairs(
     pairs: Pairs, users: Numbering, items: Numbering, min_rating: float | None, notes: list[str]
 ) -> tuple[Events, Matrix, Matrix]:
@@ -64,8 +78,7 @@ def rated_pairs(
         notes.append(f"{pairs.name}: no rating column, so every pair counts.")
     keys = rows.astype(np.int64) * shape[1] + columns
     keys[is_low] = -1
-    order = np.argsort(keys)[is_low.sum() :]
-    keys = keys[order]
+    keys, order = (each[is_low.sum() :] for each in _sorted(keys))
     # Sorting by several keys is slow, and only the repeats of a pair need it.
     repeats = np.flatnonzero(
         np.convolve(keys[1:] == keys[:-1], [True, True]) if len(keys) > 1 else []

@@ -140,8 +140,8 @@ def _factorize_bytes(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             hashes ^= word
             hashes *= np.uint64(0x9E3779B97F4A7C15)
         codes, distinct = pd.factorize(hashes)
-        rows = np.empty(len(distinct), np.int64)
-        rows[codes] = np.arange(len(codes))
+        rows = np.empty(len(distinct), np.int32)
+        rows[codes] = np.arange(len(codes), dtype=np.int32)
         # Each step is one to one, so equal hashes that agree in the other words agree in the last.
         if all(np.array_equal(word[rows][codes], word) for word in words[:-1]):
             order = np.lexsort(words[::-1, rows].byteswap())
