@@ -17,6 +17,7 @@ HEAD_ROWS = 200
 BYTE_ORDER_MARK = "\ufeff"
 # Starts the text of a value that cannot be an id: a list, or a float too large to be exact.
 NO_ID = "\0"
+_ROWS_IN_CACHE = 2**15
 
 # One column: an array of UTF-8 bytes from a text file, or a typed series.
 Cells: TypeAlias = np.ndarray | pd.Series
@@ -135,10 +136,11 @@ def _factorize_bytes(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = -(-cells.itemsize // 8)
         words = np.ascontiguousarray(cells, f"S{8 * size}").view("u8").reshape(-1, size).T
         hashes = np.zeros(len(cells), np.uint64)
-        for word in words:
-            hashes ^= hashes >> np.uint64(29)
-            hashes ^= word
-            hashes *= np.uint64(0x9E3779B97F4A7C15)
+        for start in range(0, len(cells), _ROWS_IN_CACHE):
+            piece = hashes[start : start + _ROWS_IN_CACHE]
+            for word in words[:, start : start + _ROWS_IN_CACHE]:
+                piece ^= (piece >> np.uint64(29)) ^ word
+                piece *= np.uint64(0x9E3779B97F4A7C15)
         codes, distinct = pd.factorize(hashes)
         rows = np.empty(len(distinct), np.int32)
         rows[codes] = np.arange(len(codes), dtype=np.int32)
