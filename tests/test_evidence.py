@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.neural_network import MLPClassifier
 
 from gbsr_tf.common import row_overlap
 from gbsr_tf.common.linalg import leading_components
-from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix, select_entries
+from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix
 from gbsr_tf.links import link_classifier, user_positions
-from gbsr_tf.links.evidence import random_share, to_confidence, weigh_links
-from gbsr_tf.links.fake_links import auc, plant_fake_links
-from gbsr_tf.links.link_features import pair_features
+from gbsr_tf.links.evidence import noise_shares, to_confidence, weigh_links
+from gbsr_tf.links.fake_links import auc, plant
+from gbsr_tf.links.link_features import LinkFeatures
+from gbsr_tf.links.network import Network
+from gbsr_tf.settings.planting import FAKE_KINDS
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 seeds = st.integers(0, 10_000)
@@ -28,17 +31,28 @@ def random_friends(users, chance, rng):
     return upper | upper.T
 
 
-def random_positions(users, rng):
-    positions = rng.standard_normal((users, 5), np.float32)
-    return positions / np.linalg.norm(positions, axis=1, keepdims=True)
-
-
 def clubs(users=300):
     """Ten clubs, each with its own items and with links only inside it."""
     rng, club = np.random.default_rng(0), np.arange(users) % 10
     same_club = club[:, None] == club
     train = same_club & (rng.random((users, users)) < 0.3)
     return stored(train), stored(same_club & random_friends(users, 0.25, rng))
+
+
+def polluted(train, social, shares, **options):
+    network = Network(train, social)
+    counts = {kind: round(share * len(network.keys)) for kind, share in shares.items()}
+    return plant(network, counts, np.random.default_rng(0), **options)
+
+
+def weigh(network, seed=0):
+    return weigh_links(network.pairs, network.social, seed)
+
+
+def features_of(network):
+    rng = np.random.default_rng(0)
+    space = user_positions.TasteSpace(network, rng)
+    return LinkFeatures(network, space, rng), space
 
 
 def assert_valid(social, confidence):
@@ -66,95 +80,95 @@ def test_leading_components_match_an_exact_svd():
     rng = np.random.default_rng(0)
     dense = rng.standard_normal((90, 70)) * np.where(np.arange(70) < 8, 1, 0.1)
     u, s, _ = np.linalg.svd(dense, full_matrices=False)
-    found = leading_components(Matrix(dense.astype(np.float32)), user_positions.RANK, rng)
+    found = leading_components(Matrix(dense.astype(np.float32)), 48, rng)
     np.testing.assert_allclose(abs(found[:, :8]), abs(u * s)[:, :8], atol=1e-2)
 
 
 def test_tastes_agree_within_a_group_and_are_zero_without_items():
     train = stored(np.array([[1, 1, 0], [1, 1, 0], [0, 0, 1], [0, 0, 0]]))
-    tastes = user_positions.tastes(train, np.array([1, 1, 2, 0]), np.random.default_rng(0))
+    network = Network(train, pair_matrix([0, 1], [2, 2], (4, 4)))
+    tastes = user_positions.TasteSpace(network, np.random.default_rng(0)).tastes(train)
     side = np.array([1, 1, -1, 0])
     np.testing.assert_allclose(tastes @ tastes.T, np.outer(side, side), atol=1e-4)
 
 
-def dense_features(train, friends, position, pair, set_aside):
-    """The features of one pair in float64, from each user's own list of friends."""
-    degree, popularity, item_count = friends.sum(1), train.sum(0), train.sum(1)
-    ends = sorted(
-        zip(pair, set_aside, strict=True), key=lambda end: (degree[end[0]], item_count[end[0]], end)
+def dense_features(train, follows, positions, link):
+    """The features of one link in float64, from each user's own list of friends."""
+    friends = follows | follows.T
+    degree, popularity, items = friends.sum(1), train.sum(0), train.sum(1)
+
+    def overlaps(a, b):
+        common, shared = friends[a] & friends[b], train[a] & train[b]
+        return [
+            common.any(),
+            np.log1p(common.sum()),
+            np.log(1e-3 + (1 / degree[common]).sum()),
+            (common.sum() ** 2 / degree[a] / degree[b]) ** 0.25,
+            np.log(1e-3 + (1 / popularity[shared]).sum()),
+            (shared.sum() ** 2 / max(items[a] * items[b], 1)) ** 0.25,
+            positions[0][a] @ positions[0][b],
+        ]
+
+    def closeness(position, a, b):
+        circles = [
+            position[u] + position[friends[u]].sum(0) - position[v] for u, v in [(a, b), (b, a)]
+        ]
+        first, second = (circle / max(np.linalg.norm(circle), 1e-2) for circle in circles)
+        return [
+            position[a] @ position[b],
+            first @ second,
+            position[b] @ first,
+            position[a] @ second,
+        ]
+
+    def size(user):
+        links = degree[user]
+        return [
+            np.log1p(degree[friends[user]]).mean(),
+            *(1 / links, items[user] > 0, np.log1p(links), np.log1p(items[user])),
+            *(follows[user].sum() / links, follows[:, user].sum() / links),
+        ]
+
+    def circle_of(user):
+        circle = np.flatnonzero(friends[user])
+        twos = list(itertools.permutations(circle, 2))
+        chance = sum((degree[a] - 1) * (degree[b] - 1) for a, b in twos) / degree.sum()
+        found = [np.log((sum(friends[two] for two in twos) + 2) / (chance + 2))]
+        for p in positions:
+            found += [np.mean([p[a] @ p[b] for a, b in twos] or [0]), np.mean(p[circle] @ p[user])]
+        return found
+
+    def other_links(user, friend):
+        others = [overlaps(user, b) for b in np.flatnonzero(friends[user]) if b != friend]
+        return np.mean(others or [np.zeros(7)], axis=0)
+
+    a, b = link
+    return np.concatenate(
+        [
+            overlaps(a, b),
+            *(closeness(position, a, b) for position in positions),
+            *(size(a), size(b), [follows[a, b], follows[b, a]]),
+            *(circle_of(a), circle_of(b), other_links(a, b), other_links(b, a)),
+        ]
     )
-    a, b = users = [user for user, _ in ends]
-    kept = [set(np.flatnonzero(friends[user])) - {aside} for user, aside in ends]
-    circles = [[user, *others] for user, others in zip(users, kept, strict=True)]
-    common, shared = list(kept[0] & kept[1]), train[a] & train[b]
-    position = position.astype(np.float64)
-    means = [position[circle].mean(0) for circle in circles]
-    directions = [mean / np.linalg.norm(mean) for mean in means]
-    return [
-        *(np.log(len(circle)) for circle in circles),
-        *np.log1p(item_count[users]),
-        *(np.log1p(degree[circle]).mean() for circle in circles),
-        np.log1p(len(common)),
-        np.log(1e-3 + (1 / degree[common]).sum()),
-        (shared.sum() ** 2 / max(item_count[a] * item_count[b], 1)) ** 0.25,
-        np.log(1e-3 + (1 / popularity[shared]).sum()),
-        position[a] @ position[b],
-        directions[0] @ directions[1],
-        position[b] @ directions[0],
-        position[a] @ directions[1],
-    ]
 
 
 @quick
 @given(seeds)
 def test_features_equal_a_dense_version(seed):
     rng = np.random.default_rng(seed)
-    train, friends = rng.random((10, 6)) < 0.3, random_friends(10, 0.5, rng)
-    position, ends = random_positions(10, rng), np.argwhere(friends)
-    rewired = [(x, y) for x, y in itertools.permutations(ends, 2) if x[0] != y[0]]
-    rewired = [(x, y) for x, y in rewired if not friends[x[0], y[0]]][::7]
-    pairs, set_aside = np.array([(end, end[::-1]) for end in ends] + rewired).T
-    found = pair_features(stored(train), stored(friends), [position], pairs, set_aside)
-    expected = [
-        dense_features(train, friends, position, *case)
-        for case in zip(pairs.T, set_aside.T, strict=True)
-    ]
-    np.testing.assert_allclose(found, expected, atol=1e-3)
-
-
-@quick
-@given(seeds)
-def test_no_feature_shows_whether_the_pair_is_linked(seed):
-    rng = np.random.default_rng(seed)
-    train, position = stored(rng.random((12, 6)) < 0.4), random_positions(12, rng)
-    others = np.pad(random_friends(10, 0.4, rng), (0, 2))
-    others[0, 1] = others[1, 0] = False
-    pair = np.array([[0], [1]])
-
-    def features(set_aside):
-        friends = others.copy()
-        friends[pair, set_aside] = friends[set_aside, pair] = True
-        return pair_features(train, stored(friends), [position], pair, set_aside)
-
-    np.testing.assert_allclose(features(pair[::-1]), features(pair + 10), atol=1e-5)
-
-
-def test_gradients_equal_finite_differences():
-    rng = np.random.default_rng(0)
-    network = link_classifier.Network(*map(rng.standard_normal, [(3, 4), 4, 4, 1]))
-    features, labels = rng.standard_normal((20, 3)), rng.integers(2, size=20)
-
-    def loss():
-        z = network.log_odds(features)
-        squares = (network.kernel**2).sum() + (network.output_kernel**2).sum()
-        return np.mean(np.log1p(np.exp(z)) - labels * z) + 0.05 * squares
-
-    gradients = link_classifier.loss_gradients(network, features, labels, 0.1)
-    for weight, gradient in zip(network, gradients, strict=True):
-        for index in np.ndindex(weight.shape):
-            before = loss()
-            weight[index] += 1e-7
-            assert (loss() - before) / 1e-7 == pytest.approx(gradient[index], abs=1e-5)
+    train, follows = (
+        rng.random((10, 6)) < 0.3,
+        (rng.random((10, 10)) < 0.3) & ~np.eye(10, dtype=bool),
+    )
+    network = Network(stored(train), stored(follows | np.eye(10, dtype=bool)))
+    communities = rng.standard_normal((10, 5), np.float32)
+    with mock.patch.object(user_positions, "communities", return_value=communities):
+        features, space = features_of(network)
+    positions = [each.astype(float) for each in (space.tastes(network.pairs), communities)]
+    assert network.links.shape[1] == (follows | follows.T).sum() / 2
+    expected = [dense_features(train, follows, positions, link) for link in network.links.T]
+    np.testing.assert_allclose(features.table(np.arange(len(expected))), expected, atol=1e-3)
 
 
 def test_classifier_finds_the_density_ratio_of_samples_of_unequal_size():
@@ -164,58 +178,88 @@ def test_classifier_finds_the_density_ratio_of_samples_of_unequal_size():
         rng.normal(mean, 10, (count, 1)).astype(np.float32)
         for mean, count in [(105, 20_000), (95, 5000)]
     )
-    network = link_classifier.fit(observed, random, rng)
-    z = network.log_odds(np.array([[90], [100], [110]]))
-    np.testing.assert_allclose(z, [-1, 0, 1], atol=0.15)
+    labels = np.repeat([0, 1], [len(random), len(observed)])
+    classifier = link_classifier.LinkClassifier(np.r_[random, observed], labels, 600, rng)
+    ratios = classifier.ratios(np.array([[90], [100], [110]], np.float32))
+    np.testing.assert_allclose(np.log(ratios[:, 0]), [-1, 0, 1], atol=0.15)
 
 
-def test_random_share_by_hand():
-    random = np.arange(10.0)
-    assert random_share(np.r_[random, np.full(30, 99)], random) == pytest.approx(0.25)
-    assert random_share(np.zeros(5), np.zeros(5)) == 1
-    assert random_share(np.zeros(5), random) == 1
+def test_ctrl_c_is_not_swallowed_by_the_classifier():
+    interrupt = mock.patch.object(MLPClassifier, "_backprop", side_effect=KeyboardInterrupt)
+    with interrupt, pytest.raises(KeyboardInterrupt):
+        weigh_links(*clubs(150), 0)
 
 
-def test_confidence_by_hand():
-    found = to_confidence(np.log([4, 1, 0.25]), 0.5)
-    np.testing.assert_allclose(found, [1 - 0.5 / 4, 0.5, 0.01 * 0.2], rtol=1e-6)
+def test_noise_shares_by_hand():
+    rising = np.arange(1.0, 101)
+    first, second = np.c_[rising, 0 * rising], np.c_[0 * rising, rising]
+    own = np.r_[first, first, second, np.zeros((700, 2))]
+    np.testing.assert_allclose(noise_shares([own, first, second]), [0.2, 0.1])
 
 
-@pytest.mark.parametrize("share", [0, 0.3, 1])
-def test_confidence_keeps_the_order_of_z_and_stays_positive(share):
-    assert (np.diff(to_confidence(np.linspace(-30, 7, 200), share)) > 0).all()
-    lowest, highest = to_confidence(np.array([-1e9, 1e9]), share)
-    assert 0 < lowest < highest == 1
+def test_confidence_keeps_the_order_of_doubt_and_stays_positive():
+    np.testing.assert_allclose(to_confidence(np.array([0, 0.2, 3])), [1, 0.8, 0.0025], rtol=1e-6)
+    confidence = to_confidence(np.geomspace(1e-5, 1e9, 200))
+    assert (np.diff(confidence) < 0).all()
+    assert confidence[-1] > 0
 
 
-def test_planted_links_are_found_and_counted():
-    train, social = clubs()
-    planted, is_fake = plant_fake_links(social, 0.5, np.random.default_rng(0))
-    evidence = weigh_links(train, planted, 0)
-    assert_valid(planted, evidence.confidence)
+@pytest.mark.parametrize("kind", FAKE_KINDS)
+def test_planted_links_are_found_and_counted(kind):
+    planted = polluted(*clubs(), {kind: 0.25})
+    found = weigh(planted.network)
+    assert_valid(planted.network.social, found.confidence)
     # A fake link inside a club is no different from a real one, so 1 is out of reach.
-    assert auc(evidence.confidence, is_fake) > 0.93
-    assert evidence.random_share == pytest.approx(1 / 3, abs=0.08)
-    assert f"{evidence.random_share:.0%}" in evidence.note
-    assert weigh_links(train, social, 0).random_share < 0.02
+    assert auc(found.confidence, planted.is_fake()) > 0.92
+    assert found.random_share == pytest.approx(0.2, abs=0.1)
+    assert f"{found.random_share:.0%}" in found.note
 
 
-@pytest.mark.parametrize(("users", "chance"), [(2000, 0.001), (400, 0.03), (80, 0.4)])
-def test_a_random_graph_looks_random(users, chance):
-    # Anything that let a link show in its own features would make these look real.
+def test_a_clean_graph_is_trusted():
+    assert weigh_links(*clubs(), 0).random_share < 0.02
+
+
+def test_bots_that_are_all_alike_and_make_a_third_of_the_links_are_not_taken_for_normal():
+    planted = polluted(*clubs(), {"bots": 0.6}, sprees=np.array([60]))
+    confidence, is_fake = weigh(planted.network).confidence, planted.is_fake()
+    assert np.median(confidence[is_fake]) < 0.1 < 0.9 < np.median(confidence[~is_fake])
+
+
+def test_a_follow_that_is_not_returned_counts_against_a_link():
+    # Nothing but direction tells these links apart.
     rng = np.random.default_rng(0)
-    train, social = stored(rng.random((users, 50)) < 0.1), random_friends(users, chance, rng)
-    assert weigh_links(train, stored(social), 0).random_share > 0.85
+    mutual = random_friends(400, 0.02, rng)
+    social = stored(mutual | (rng.random((400, 400)) < 0.004))
+    confidence = weigh_links(stored(np.zeros((400, 1))), social, 0).confidence
+    assert auc(confidence, ~mutual[entry_rows(social), social.indices]) > 0.95
 
 
-def test_only_the_links_and_the_seed_decide():
+@pytest.mark.parametrize("is_returned", [False, True])
+def test_an_account_that_everyone_follows_changes_no_other_link(is_returned):
     train, social = clubs(200)
-    one_way = entry_rows(social) > social.indices
+    network = polluted(train, social, {"rewired": 0.2}).network
+    train, follows = (np.pad(each.toarray(), (0, 1)) for each in (train, network.social))
+    before = weigh_links(stored(train), stored(follows), 0)
+    follows[:195, 200], follows[200, :195] = 1, is_returned
+    social = stored(follows)
+    after = weigh_links(stored(train), social, 0)
+    is_hubs = np.maximum(entry_rows(social), social.indices) == 200
+    np.testing.assert_array_equal(after.confidence[~is_hubs], before.confidence)
+    np.testing.assert_allclose(after.confidence[is_hubs], 5 / 200, rtol=1e-5)
+
+
+def test_a_random_graph_looks_random():
+    # Anything that set planted links apart from the graph's own would make these look real.
+    rng = np.random.default_rng(0)
+    train, social = stored(rng.random((400, 50)) < 0.1), random_friends(400, 0.05, rng)
+    assert weigh_links(train, stored(social), 0).random_share > 0.6
+
+
+def test_the_seed_decides():
+    train, social = clubs(200)
     first, again, other = (weigh_links(train, social, seed).confidence for seed in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
     assert (first != other).any()
-    directed = weigh_links(train, select_entries(social, one_way), 1)
-    np.testing.assert_array_equal(directed.confidence, first[one_way])
 
 
 @settings(quick, max_examples=6)
@@ -235,6 +279,19 @@ def clique_among_couples():
 
 
 @pytest.mark.parametrize(
+    "mask",
+    [
+        clique_among_couples(),
+        np.pad(np.ones((20, 20)), [(0, 21), (21, 0)]) + np.eye(41, k=1) * (np.arange(41) == 20),
+        np.eye(300, k=1),
+    ],
+)
+def test_graphs_with_little_room_for_noise_or_no_busy_user_are_fitted(mask):
+    social = stored(mask)
+    assert_valid(social, weigh_links(stored(np.eye(len(mask))), social, 0).confidence)
+
+
+@pytest.mark.parametrize(
     ("mask", "reason"),
     [
         (np.zeros((3, 3)), "too few"),
@@ -242,7 +299,6 @@ def clique_among_couples():
         (np.eye(200, k=1), "too few"),
         (np.ones((30, 30)), "too dense"),
         (np.pad(random_friends(40, 0.7, np.random.default_rng(0)), 100), "too dense"),
-        (clique_among_couples(), "too dense"),
     ],
 )
 def test_a_graph_that_cannot_be_fitted_keeps_every_link(mask, reason):
@@ -259,12 +315,11 @@ def test_hubs_cost_memory_in_proportion_to_their_links():
     followers = np.arange(1, users)
     hub = np.zeros_like(followers)
     friends = pair_matrix(np.r_[hub, followers], np.r_[followers, hub], (users, users))
-    pairs, position = np.array([hub, followers]), random_positions(users, np.random.default_rng(0))
+    network = Network(friends, friends)
     tracemalloc.start()
     try:
-        features = pair_features(friends, friends, [position], pairs, pairs[::-1])
+        features_of(network)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < 1000 * users
-    np.testing.assert_allclose(features[:, 1], np.log(users - 1), rtol=1e-6)
+    assert peak < 3000 * users

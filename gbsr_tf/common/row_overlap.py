@@ -6,8 +6,8 @@ import numpy as np
 
 from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
 
-BLOCK_ROWS = 64
-BLOCK_ENTRIES = 1 << 20
+BLOCK_ROWS = 128
+BLOCK_ENTRIES = 1 << 18
 
 
 def sum_over_shared(matrix: Matrix, pairs: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -34,16 +34,24 @@ def sum_over_shared(matrix: Matrix, pairs: np.ndarray, values: np.ndarray) -> np
     bounds = [*np.flatnonzero(np.diff(block, prepend=-1)), len(order)]
 
     sums = np.empty((len(order), values.shape[1]), np.float32)
+    pattern = Matrix((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape)
     table = np.zeros(BLOCK_ROWS * width, bool)
     for start, stop in itertools.pairwise(bounds):
         table_rows, slots = np.unique(longer[start:stop], return_inverse=True)
-        held = matrix[table_rows]
+        held = pattern[table_rows]
         cells = entry_rows(held).astype(np.int64) * width + held.indices
         table[cells] = True
-        sought = matrix[shorter[start:stop]]
-        found = table[np.repeat(slots * width, row_counts(sought)) + sought.indices]
-        sought.data = found.astype(np.float32)
-        sums[order[start:stop]] = sought @ values
+        sought = pattern[shorter[start:stop]]
+        places = np.repeat(slots * width, row_counts(sought))
+        places += sought.indices
+        # Few look-ups succeed, so only those are summed.
+        hits = np.flatnonzero(table.take(places))
+        parts = (
+            np.ones(len(hits), np.float32),
+            sought.indices[hits],
+            hits.searchsorted(sought.indptr),
+        )
+        sums[order[start:stop]] = Matrix(parts, sought.shape) @ values
         table[cells] = False
     return sums
 

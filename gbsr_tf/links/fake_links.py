@@ -1,147 +1,117 @@
-"""Fake links planted in a social graph, and how well a denoiser finds them.
+"""Fake links planted in a social graph, and how well a denoiser finds them."""
 
-A link here is an unordered pair of two different users, whichever of them follows the other.
-"""
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from gbsr_tf.common.errors import UserError
-from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix
+from gbsr_tf.common.sparse import Matrix, pair_matrix
+from gbsr_tf.links.link_keys import entry_keys, is_among, pair_keys
+from gbsr_tf.links.network import Network
+from gbsr_tf.links.rewiring import rewired_links
 
-MATCHING_ROUNDS = 25
-REOPENING_ROUNDS = 15
-
-
-def pair_keys(first: np.ndarray, second: np.ndarray, users: int) -> np.ndarray:
-    """Returns one int64 for each pair, the same both ways; `divmod(key, users)` undoes it."""
-    return np.minimum(first, second).astype(np.int64) * users + np.maximum(first, second)
-
-
-def entry_keys(social: Matrix) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the key of each stored entry of `social` [M, M], and whether it joins two users."""
-    rows, columns = entry_rows(social), social.indices
-    return pair_keys(rows, columns, social.shape[0]), rows != columns
+# How many users a bot or a hijacked account follows: each of these is as likely as any other.
+SPREES = np.arange(10, 201)
+MAX_BOT_ITEMS = 40
+REDRAWS = 30
 
 
-def link_keys(social: Matrix) -> np.ndarray:
-    """Returns the sorted `pair_keys` of the links of `social` [M, M]."""
-    keys, is_link = entry_keys(social)
-    keys = np.sort(keys[is_link])
-    return keys[np.diff(keys, prepend=-1) > 0]
+class Planted(NamedTuple):
+    """`network` has the new accounts last. `links` has each kind's [2, links]: follower, friend."""
+
+    network: Network
+    links: dict[str, np.ndarray]
+
+    def is_fake(self, *kinds: str) -> np.ndarray:
+        """Returns whether each entry of `network.social` is of one of `kinds`, by default any."""
+        keys = pair_keys(*np.hstack([self.links[kind] for kind in kinds or self.links]))
+        return is_among(entry_keys(self.network.social), np.sort(keys))
 
 
-def is_among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
-    """Returns whether each of `keys` is in `sorted_keys`."""
-    if not len(sorted_keys):
-        return np.zeros(keys.shape, bool)
-    return sorted_keys.take(np.searchsorted(sorted_keys, keys), mode="clip") == keys
-
-
-def match_ends(
-    ends: np.ndarray, taken: np.ndarray, users: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Joins loose link ends at random into distinct new links.
+def plant(
+    network: Network,
+    counts: Mapping[str, int],
+    rng: np.random.Generator,
+    returned: float = 0.0,
+    sprees: np.ndarray = SPREES,
+    evenly: bool = True,
+) -> Planted:
+    """Adds new links of each kind in `counts`; fewer than asked only where strangers run out.
 
     Args:
-        ends: [ends] the user at each end.
-        taken: The sorted keys of the links that may not be made.
-        users: M.
-        rng: Decides who is joined to whom.
-
-    Returns:
-        [2, links] positions in `ends`. Ends that find no partner in a few rounds are left out.
+        network: Has a link, and more unlinked pairs than are asked for.
+        counts: How many links of each of `FAKE_KINDS`.
+        rng: Decides everything.
+        returned: The share of fake follows that are returned. In an undirected graph all are.
+        sprees: The numbers of users that a bot or a hijacked account may follow.
+        evenly: Whether two-way rewired links go to users in exact proportion, which is slower.
     """
-    loose = np.arange(len(ends))
-    matches, made = np.empty((2, 0), np.int64), taken[:0]
-    for round_number in range(MATCHING_ROUNDS):
-        if len(loose) < 2:
-            break
-        if round_number < REOPENING_ROUNDS:
-            # What stays loose is mostly hubs that know each other. Undone links bring strangers.
-            undone = rng.random(len(made)) * len(made) < len(loose) / 2
-            loose = np.concatenate([loose, *matches[:, undone]])
-            matches, made = matches[:, ~undone], made[~undone]
-        loose = rng.permutation(loose)
-        tried = loose[: len(loose) // 2 * 2].reshape(2, -1)
-        first, second = ends[tried]
-        keys, chosen = np.unique(pair_keys(first, second, users), return_index=True)
-        is_new = (first != second)[chosen] & ~is_among(keys, taken) & ~is_among(keys, made)
-        keys, chosen = keys[is_new], chosen[is_new]
-        places = np.searchsorted(made, keys)
-        matches = np.insert(matches, places, tried[:, chosen], axis=1)
-        made = np.insert(made, places, keys)
-        loose = np.delete(loose, np.concatenate([chosen, chosen + len(first)]))
-    return matches
+    returned = returned if network.is_directed else 1.0
+    given = users = len(network.degree)
+    linked, unlinked = np.flatnonzero(network.degree), np.flatnonzero(network.degree == 0)
+    # Spam reaches users without links too, but a graph among a few of many users stays theirs.
+    anyone = np.r_[linked, rng.spawn(1)[0].permutation(unlinked)[: len(linked) // 4]]
+    by_followers = np.repeat(np.arange(given), network.followers)
+    sprees = np.minimum(sprees, max(len(linked) // 4, 1))
 
+    taken, links = network.keys, {}
+    for kind, count in counts.items():
+        if kind == "rewired" and returned == 1 and evenly:
+            links[kind] = rewired_links(network.degree, count, taken, rng)
+        else:
+            if kind == "rewired":
+                followers = rng.choice(np.repeat(np.arange(given), network.following), count)
+            elif kind == "uniform":
+                followers = rng.choice(anyone, count)
+            else:
+                spree_ends = np.cumsum(rng.choice(sprees, count))
+                spree = np.searchsorted(spree_ends, np.arange(count), "right")
+                if kind == "hijacked":
+                    followers = rng.permutation(linked).take(spree, mode="wrap")
+                else:
+                    followers, users = users + spree, users + spree.max(initial=-1) + 1
+            friends = by_followers if kind in ("rewired", "bots_popular") else anyone
+            links[kind] = _follow_strangers(followers, friends, taken, rng)
+        taken = np.sort(np.r_[taken, pair_keys(*links[kind])], kind="stable")
 
-def plant_fake_links(
-    social: Matrix, share: float, rng: np.random.Generator
-) -> tuple[Matrix, np.ndarray]:
-    """Adds `share` times as many links as `social` [M, M] has, each stored in both directions.
-
-    Every user gains about `share` times their degree, so degree does not give a fake link away.
-
-    Returns:
-        The new graph, its entries sorted, and for each stored entry whether it was planted.
-
-    Raises:
-        UserError: The graph has no links, or too few unlinked pairs.
-    """
-    users, real = social.shape[0], link_keys(social)
-    if not len(real):
-        raise UserError("--fake_links needs a social graph with a link between two users.")
-    ends = np.sort(np.concatenate(np.divmod(real, users)))
-    linked_users = np.unique(ends)
-    wanted = max(round(share * len(real)), int(share > 0))
-    room = len(linked_users) * (len(linked_users) - 1) // 2 - len(real)
-    if wanted > room:
-        raise UserError(
-            f"The social graph is too dense for --fake_links={share:g}: that is {wanted:,} new "
-            f"links, and its linked users have only {room:,} unlinked pairs. Ask for fewer."
-        )
-
-    # The second pass shares out the ends of users who ran out of strangers in the first.
-    taken, total = real, len(real) + wanted
-    for _ in range(2):
-        loose = _evenly_spaced(ends, 2 * (total - len(taken)), rng)
-        first, second = loose[match_ends(loose, taken, users, rng)]
-        taken = np.sort(np.concatenate([taken, pair_keys(first, second, users)]))
-    if len(taken) < total:
-        rest = _any_new_links(linked_users, total - len(taken), taken, users, rng)
-        taken = np.concatenate([taken, rest])
-
-    first, second = np.divmod(taken[~is_among(taken, real)], users)
-    planted = pair_matrix(
-        np.concatenate([entry_rows(social), first, second]),
-        np.concatenate([social.indices, second, first]),
-        social.shape,
-    )
-    keys, is_link = entry_keys(planted)
-    return planted, is_link & ~is_among(keys, real)
+    follows = np.hstack(list(links.values()))
+    follows = np.hstack([follows, follows[::-1, rng.random(follows.shape[1]) < returned]])
+    social = network.social.copy()
+    social.resize((users, users))
+    social = social + pair_matrix(follows[0], follows[1], social.shape)
+    pairs = sparse.vstack([network.pairs, _bot_items(network.pairs, users - given, rng)], "csr")
+    return Planted(Network(pairs, social), links)
 
 
 def auc(confidence: np.ndarray, is_fake: np.ndarray) -> float:
     """Returns the chance that a real entry has more confidence than a fake one; a tie is half."""
-    real, fake = np.sort(confidence[~is_fake]), np.sort(confidence[is_fake])
+    from scipy.stats import mannwhitneyu  # Slow to import, and most runs plant nothing.
+
+    real, fake = confidence[~is_fake].astype(float), confidence[is_fake].astype(float)
     if not len(real) or not len(fake):
         raise ValueError("An AUC needs both real and fake links.")
-    below, up_to = np.searchsorted(fake, real, "left"), np.searchsorted(fake, real, "right")
-    return float((below + up_to).mean() / (2 * len(fake)))
+    return float(mannwhitneyu(real, fake, method="asymptotic").statistic / len(real) / len(fake))
 
 
-def _evenly_spaced(ends: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Returns `count` of the sorted `ends`, giving each user their proportion to within one."""
-    return ends[(np.arange(count) * len(ends) + rng.integers(len(ends))) // max(count, 1)]
-
-
-def _any_new_links(
-    members: np.ndarray, count: int, taken: np.ndarray, users: int, rng: np.random.Generator
+def _follow_strangers(
+    followers: np.ndarray, friends: np.ndarray, taken: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Returns the keys of `count` links among `members`, uniform over those not `taken`."""
-    size = len(members)
-    # Of this many distinct pairs, at least `count` are free, so one draw is always enough.
-    numbers = rng.choice(size * (size - 1) // 2, count + len(taken), replace=False)
-    # Seated in a ring, every pair is one member and another at most half the ring further on.
-    gap, seat = np.divmod(numbers, size)
-    keys = pair_keys(members[seat], members[(seat + gap + 1) % size], users)
-    return keys[~is_among(keys, taken)][:count]
+    """Returns [2, links]: each of `followers` with one of `friends`, in a link not `taken`."""
+    links, made = np.empty((2, 0), np.int64), taken[:0]
+    for _ in range(REDRAWS):
+        tried = np.array([followers, rng.choice(friends, len(followers))])
+        keys, chosen = np.unique(pair_keys(*tried), return_index=True)
+        is_new = (tried[0] != tried[1])[chosen] & ~is_among(keys, taken) & ~is_among(keys, made)
+        links, made = np.c_[links, tried[:, chosen[is_new]]], np.sort(np.r_[made, keys[is_new]])
+        followers = np.delete(followers, chosen[is_new])
+        if not len(followers):
+            break
+    return links
+
+
+def _bot_items(pairs: Matrix, bots: int, rng: np.random.Generator) -> Matrix:
+    """Returns [bots, N]: half have no items, and half have some drawn by popularity."""
+    counts = rng.integers(1, MAX_BOT_ITEMS + 1, bots) * rng.integers(2, size=bots)
+    rows = np.repeat(np.arange(bots), counts * (pairs.nnz > 0))
+    return pair_matrix(rows, rng.choice(pairs.indices, len(rows)), (bots, pairs.shape[1]))

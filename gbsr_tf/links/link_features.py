@@ -1,102 +1,135 @@
-"""What two users have in common, measured so that their own link does not show.
-
-Each end of a pair sets one of its friends aside. The ends of a link set each other aside. The
-ends of a random pair were cut from two links, and set aside the friends they were cut from.
-Either way each user is seen with one link fewer, so the loss itself tells the classifier nothing.
-"""
-
-from collections.abc import Iterator, Sequence
+"""What the two users of a link have in common, and what their other links are like."""
 
 import numpy as np
 
 from gbsr_tf.common.row_overlap import sum_over_shared
-from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
-from gbsr_tf.links.fake_links import is_among, pair_keys
+from gbsr_tf.common.sparse import Matrix, row_counts
+from gbsr_tf.links import user_positions
+from gbsr_tf.links.network import FOLLOWS, IS_FOLLOWED, Network
 
-BLOCK_PAIRS = 4096
+BLOCK_LINKS = 2048
 
 
-def pair_features(
-    train: Matrix,
-    friends: Matrix,
-    positions: Sequence[np.ndarray],
-    pairs: np.ndarray,
-    set_aside: np.ndarray,
-) -> np.ndarray:
-    """Returns [pairs, 10 + 4 × len(positions)] float32, the same whichever user comes first.
+class LinkFeatures:
+    """Describes the links of one network.
 
-    Args:
-        train: [M, N].
-        friends: [M, M], symmetric and without self links.
-        positions: Each [M, d], with rows of length 1 or 0, found without the links set aside.
-        pairs: [2, pairs] users, each with a friend.
-        set_aside: [2, pairs] the friend that each of those users does without.
+    Attributes:
+        clustering: [M]; see `_clustering`.
+        signs: [M, 4] marks of an account that follows at random, whatever its size: its friends'
+            mean log degree, the log of its clustering, and their likeness in taste.
     """
-    degree, item_count = row_counts(friends), row_counts(train)
-    # Features of one end come in a fixed order, the less connected user's first.
-    rank = np.argsort(np.lexsort([item_count, degree]))
-    in_order = rank[pairs[0]] < rank[pairs[1]]
-    pairs, set_aside = (np.where(in_order, ends, ends[::-1]) for ends in (pairs, set_aside))
 
-    log_degree = np.log1p(degree)
-    circle_degree = (log_degree + friends @ log_degree)[pairs] - log_degree[set_aside]
-    columns = [
-        *np.log(degree[pairs]),
-        *np.log1p(item_count[pairs]),
-        *circle_degree / degree[pairs],
-        *_shared_friends(friends, pairs, set_aside),
-        *_shared_items(train, pairs),
-    ]
-    for position in positions:
-        columns.extend(np.hstack(list(_closeness(friends, position, pairs, set_aside))))
-    return np.array(columns, np.float32).T.copy()
+    def __init__(
+        self, network: Network, space: user_positions.TasteSpace, rng: np.random.Generator
+    ) -> None:
+        self.network = network
+        self._items = row_counts(network.pairs)
+        tastes = space.tastes(network.pairs)
+        # Each [M, 2, d]: a user's position, and that of their circle: themselves and their friends.
+        self._places = [
+            np.stack([own, own + network.friends @ own], axis=1)
+            for own in (tastes, user_positions.communities(network, rng))
+        ]
+        common = _shared(network.friends, network.links, network.degree)
+        self.clustering = _clustering(network, common[0])
+        degree = np.maximum(network.degree, 1)
+        reach = network.friends @ np.log1p(degree) / degree
+        sizes = [reach, 1 / degree, self._items > 0, *np.log1p([degree, self._items])]
+        if network.is_directed:
+            sizes += [network.following / degree, network.followers / degree]
+        self._sizes = np.stack(sizes, axis=1, dtype=np.float32)
+        taste, community = (_likeness(network, places) for places in self._places)
+        circles = [np.log(self.clustering), *taste, *community]
+        self._circles = np.stack(circles, axis=1, dtype=np.float32)
+        self.signs = np.column_stack([reach, *circles[:3]])
+        self._overlaps = self._measure_overlaps(common, tastes)
+        self._totals = network.sum_by_user(self._overlaps)
+
+    def of_links(self, numbers: np.ndarray) -> np.ndarray:
+        """Returns [numbers, features] float32: what the two users share, and their sizes."""
+        links = self.network.links[:, numbers]
+        columns = [
+            self._overlaps[numbers],
+            *(_closeness(places, links) for places in self._places),
+            *self._sizes.take(links, axis=0),
+        ]
+        if self.network.is_directed:
+            ties = self.network.ties[links[0], links[1]]
+            columns.append(np.stack([ties != IS_FOLLOWED, ties != FOLLOWS], axis=1))
+        return np.hstack(columns, dtype=np.float32)
+
+    def pooled(self, numbers: np.ndarray) -> np.ndarray:
+        """Returns [numbers, features] float32: what the two users' other links are like.
+
+        One link of a bot looks ordinary. Its twenty others together do not.
+        """
+        links = self.network.links[:, numbers]
+        others = np.maximum(self.network.degree[links] - 1, 1).astype(np.float32)[..., None]
+        means = (self._totals.take(links, axis=0) - self._overlaps[numbers]) / others
+        return np.hstack([*self._circles.take(links, axis=0), *means])
+
+    def table(self, numbers: np.ndarray) -> np.ndarray:
+        """Returns `of_links` and `pooled` side by side."""
+        return np.hstack([self.of_links(numbers), self.pooled(numbers)])
+
+    def _measure_overlaps(self, common: np.ndarray, tastes: np.ndarray) -> np.ndarray:
+        """Returns [links, 7]: the friends, items and taste that the two users share."""
+        network, links = self.network, self.network.links
+        friends, rare_friends = common
+        items, rare_items = _shared(network.pairs, links, network.popularity)
+        blocks = np.array_split(links, links.shape[1] // BLOCK_LINKS + 1, axis=1)
+        columns = [
+            friends > 0,
+            np.log1p(friends),
+            np.log(1e-3 + rare_friends),
+            _root_cosine(friends, network.degree[links]),
+            np.log(1e-3 + rare_items),
+            _root_cosine(items, self._items[links]),
+            np.concatenate([_dot(*tastes.take(block, axis=0)) for block in blocks]),
+        ]
+        return np.stack(columns, axis=1, dtype=np.float32)
 
 
-def _shared_friends(friends: Matrix, pairs: np.ndarray, set_aside: np.ndarray) -> list[np.ndarray]:
-    """Returns the logs of the count of common friends and of their sum of 1 / degree."""
-    users = friends.shape[0]
-    values = _one_and_inverse(row_counts(friends))
-    sums = sum_over_shared(friends, pairs, values)
-
-    rows, columns = entry_rows(friends), friends.indices
-    links = pair_keys(rows, columns, users)[rows < columns]
-    was_counted = is_among(pair_keys(set_aside, pairs[::-1], users), links)
-    was_counted[1] &= set_aside[0] != set_aside[1]
-    count, rarity = (sums - (values[set_aside] * was_counted[..., None]).sum(0)).T
-    return [np.log1p(count), np.log(1e-3 + rarity)]
+def _likeness(network: Network, places: np.ndarray) -> list[np.ndarray]:
+    """Returns two [M] mean cosines: between a user's friends, and from the user to them."""
+    own, friends, degree = places[:, 0], places[:, 1] - places[:, 0], np.maximum(network.degree, 1)
+    between = _dot(friends, friends) - network.friends @ _dot(own, own)
+    return [between / degree / np.maximum(degree - 1, 1), _dot(own, friends) / degree]
 
 
-def _shared_items(train: Matrix, pairs: np.ndarray) -> list[np.ndarray]:
-    """Returns the root of the item sets' cosine, and the log of the sum of 1 / popularity."""
-    popularity = np.bincount(train.indices, minlength=train.shape[1])
-    count, rarity = sum_over_shared(train, pairs, _one_and_inverse(popularity)).T
-    lengths = np.sqrt(np.maximum(row_counts(train), 1))[pairs]
-    return [np.sqrt(count / lengths.prod(0)), np.log(1e-3 + rarity)]
+def _shared(matrix: Matrix, links: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Returns [2, links]: how many columns both rows hold, and their sum of 1 / `counts`."""
+    values = np.stack([np.ones(len(counts)), 1 / np.maximum(counts, 1)], axis=1, dtype=np.float32)
+    return sum_over_shared(matrix, links, values).T
 
 
-def _closeness(
-    friends: Matrix, position: np.ndarray, pairs: np.ndarray, set_aside: np.ndarray
-) -> Iterator[np.ndarray]:
-    """Yields [4, block] cosines: user to user, circle to circle, each user to the other's circle.
+def _clustering(network: Network, common_friends: np.ndarray) -> np.ndarray:
+    """Returns [M]: the links among a user's friends, over those that their degrees would give.
 
-    A circle is the sum of the positions of a user and their friends. Its length is no feature:
-    it shows whether the friend set aside was an odd one out, and so sets fake links apart from
-    random pairs, which mostly set a real friend aside.
+    It is near 1 for an account that follows at random, however many it follows.
     """
-    whole_circles = position + friends @ position
-    for start in range(0, pairs.shape[1], BLOCK_PAIRS):
-        block = np.s_[:, start : start + BLOCK_PAIRS]
-        own = position[pairs[block]]  # [2, block, d]
-        circles = whole_circles[pairs[block]] - position[set_aside[block]]
-        # The floor keeps what rounding leaves of an empty circle from passing for a direction.
-        lengths = np.maximum(np.sqrt(_dot(circles, circles)), 1e-2)
-        yield np.vstack(
-            [_dot(*own), _dot(*circles) / lengths.prod(0), _dot(own[::-1], circles) / lengths]
-        )
+    others = network.degree - 1.0
+    chance = (network.friends @ others) ** 2 - network.friends @ others**2
+    found = network.sum_by_user(common_friends)
+    return (found + 2) / (chance / network.degree.sum() + 2)
 
 
-def _one_and_inverse(counts: np.ndarray) -> np.ndarray:
-    return np.stack([np.ones(len(counts)), 1 / np.maximum(counts, 1)], axis=1, dtype=np.float32)
+def _root_cosine(shared: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return np.sqrt(shared / np.sqrt(np.maximum(sizes, 1), dtype=np.float32).prod(0))
+
+
+def _closeness(places: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """Returns [links, 4] cosines: user to user, circle to circle, each user to the other's circle.
+
+    The two users leave each other out of their circles, or every link would vouch for itself.
+    """
+    ends = places.take(links, axis=0)
+    own = ends[:, :, 0]
+    circles = ends[:, :, 1] - own[::-1]
+    # The floor keeps what rounding leaves of an empty circle from passing for a direction.
+    lengths = np.maximum(np.sqrt(_dot(circles, circles)), 1e-2)
+    crossed = _dot(own[::-1], circles) / lengths
+    return np.stack([_dot(*own), _dot(*circles) / lengths.prod(0), *crossed], axis=1)
 
 
 def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gbsr_tf.common.row_overlap import count_shared
-from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
-from gbsr_tf.links.fake_links import pair_keys
+from gbsr_tf.common.sparse import Matrix, row_counts
+from gbsr_tf.links.link_keys import entry_keys, key_ends
 from gbsr_tf.links.weights import LinkWeights
 from gbsr_tf.settings.config import Config
 
@@ -14,10 +14,8 @@ def prune(config: Config, pairs: Matrix, social: Matrix) -> LinkWeights:
 
     Most linked users share no item, so the seeded tie-break decides which of those go.
     """
-    keys, link_of_entry = np.unique(
-        pair_keys(entry_rows(social), social.indices, social.shape[0]), return_inverse=True
-    )
-    ends = np.array(np.divmod(keys, social.shape[0]))
+    keys, link_of_entry = np.unique(entry_keys(social), return_inverse=True)
+    ends = key_ends(keys)
     cosine = count_shared(pairs, ends) / np.sqrt(np.maximum(row_counts(pairs), 1)[ends].prod(0))
     order = np.lexsort((np.random.default_rng([config.seed, 5]).random(len(keys)), cosine))
     removed = order[: round(config.prune_share * len(keys))]

@@ -14,7 +14,8 @@ FORMAT_VERSION = 2
 # effect. A new setting that affects a run takes one line here, and then any default.
 LATER_SETTINGS: dict[int, dict[str, Any]] = {
     1: {
-        # "name": value,
+        "fake_kind": "rewired",
+        "fake_returned": 1.0,
     },
 }
 

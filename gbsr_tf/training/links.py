@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from gbsr_tf.common.sparse import Matrix
-from gbsr_tf.links.fake_links import auc, plant_fake_links
+from gbsr_tf.links.fake_links import auc
+from gbsr_tf.links.link_keys import entry_keys, is_among
 from gbsr_tf.links.weights import LinkWeights
 from gbsr_tf.runs.folder import RunFolder
 from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
@@ -38,15 +39,16 @@ class Links:
         return {"count": self.social.nnz, "random_share": self.found.random_share, "auc": found}
 
 
-def prepare_links(config: Config, social: Matrix, pairs: Matrix, folder: RunFolder) -> Links:
-    """`pairs` are those that training sees; a denoiser sees no others."""
+def prepare_links(
+    config: Config, social: Matrix, pairs: Matrix, folder: RunFolder, fake_keys: np.ndarray
+) -> Links:
+    """`pairs` are those that training sees; a denoiser sees no others. See `with_fake_links`."""
     users, is_fake = pairs.shape[0], None
     social = social[:users, :users]
     if not BACKBONES[config.backbone].reads_links:
         social = Matrix((users, users), dtype=np.float32)
     if config.fake_links:
-        rng = np.random.default_rng([config.seed, 3])
-        social, is_fake = plant_fake_links(social, config.fake_links, rng)
+        is_fake = is_among(entry_keys(social), fake_keys)
         log.info(f"Planted {is_fake.sum():,} fake directed links among {social.nnz:,}.")
     weigher = DENOISERS[config.denoiser].weigher
     if weigher is None:

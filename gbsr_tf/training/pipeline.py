@@ -14,6 +14,7 @@ from gbsr_tf.common.sparse import entry_rows
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.description import data_report
 from gbsr_tf.data.stages import Stages, plan_stages
+from gbsr_tf.links.pollution import with_fake_links
 from gbsr_tf.ranking.evaluation import (
     SELECTION_METRIC,
     STANDARD_CUTOFFS,
@@ -42,6 +43,7 @@ def run(
     folder = RunFolder(Path(path).expanduser())
     log.info("\n".join(data_report(dataset)))
     log.info(beside_the_paper(config))
+    dataset, fake_keys = with_fake_links(dataset, config, config.seed)
     stages = plan_stages(dataset, config.select_on, config.split_seed)
     baseline = evaluate(popularity(stages.training.full_graph()), stages.training)
     rule = StoppingRule(config, baseline.get(SELECTION_METRIC))
@@ -65,7 +67,7 @@ def run(
             )
 
         prepare_tensorflow()
-        links = prepare_links(config, dataset.social, stages.training.graph, folder)
+        links = prepare_links(config, dataset.social, stages.training.graph, folder, fake_keys)
         if BACKBONES[config.backbone].is_trained:
             system = systems.train(stages.training, links, rule, folder, checkpoint, callbacks)
         else:
