@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 from gbsr_tf.common.errors import UserError
 
 if TYPE_CHECKING:
+    from gbsr_tf.api.links import audit_links
     from gbsr_tf.api.run import Run
     from gbsr_tf.api.training import hold_out, load, train
     from gbsr_tf.model.gbsr import GBSR
 
-__all__ = ["GBSR", "Run", "UserError", "hold_out", "load", "train"]
-_MODULES = {"Run": "api.run", "GBSR": "model.gbsr"}
+__all__ = ["GBSR", "Run", "UserError", "audit_links", "hold_out", "load", "train"]
+_MODULES = {"Run": "api.run", "GBSR": "model.gbsr", "audit_links": "api.links"}
 _MODULES |= dict.fromkeys(("hold_out", "load", "train"), "api.training")
 
 

@@ -238,12 +238,15 @@ def test_a_follow_that_is_not_returned_counts_against_a_link():
 def test_an_account_that_everyone_follows_changes_no_other_link(is_returned):
     train, social = clubs(200)
     network = polluted(train, social, {"rewired": 0.2}).network
-    train, follows = (np.pad(each.toarray(), (0, 1)) for each in (train, network.social))
-    before = weigh_links(stored(train), stored(follows), 0)
-    follows[:195, 200], follows[200, :195] = 1, is_returned
+    before = weigh(network)
+    train, follows = (
+        np.pad(train.toarray(), [(1, 0), (0, 0)]),
+        np.pad(network.social.toarray(), (1, 0)),
+    )
+    follows[6:, 0], follows[0, 6:] = 1, is_returned
     social = stored(follows)
     after = weigh_links(stored(train), social, 0)
-    is_hubs = np.maximum(entry_rows(social), social.indices) == 200
+    is_hubs = np.minimum(entry_rows(social), social.indices) == 0
     np.testing.assert_array_equal(after.confidence[~is_hubs], before.confidence)
     np.testing.assert_allclose(after.confidence[is_hubs], 5 / 200, rtol=1e-5)
 

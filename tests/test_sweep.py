@@ -248,7 +248,7 @@ def test_a_saturated_scorer_names_no_least_trusted_links(gbsr, demo_run, monkeyp
     monkeypatch.setattr(Serving, "load", lambda _: replace(serving, confidence=confidence))
     gbsr("report", f"--run_dir={demo_run.path}")
     text = Page("report/report.html").text
-    assert "None: every link has the confidence 1.00." in text
+    assert "None. Every link has the confidence 1.00. The gate has kept every link" in text
     assert not set(text) & set(serving.user_ids)
 
 

@@ -10,7 +10,7 @@ USAGE = """Graph Bottlenecked Social Recommendation. In a checkout, `python run.
   gbsr                                                   train on the built-in demo
   gbsr --dataset=yelp --beta=2.0 --sigma2=0.25           the paper's method on a benchmark
   gbsr --interactions=clicks.csv --social=follows.csv    train on your own files
-  gbsr recommend | export | sweep | report               each has a --help of its own
+  gbsr recommend | export | links | sweep | report       each has a --help of its own
 
 The same command again resumes a run, or prints its result. --flagfile=FILE reads flags from a
 file, and --noNAME turns a switch off. Shown here are the paper's values, which a dataset or a

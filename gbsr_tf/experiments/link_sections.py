@@ -1,18 +1,27 @@
 """What the report shows of the links."""
 
+import html
+import itertools
+from typing import Any
+
 import numpy as np
 
 from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import pair_matrix
 from gbsr_tf.experiments import figures
 from gbsr_tf.experiments.page import Page, html_table
+from gbsr_tf.links.accounts import CAUTION, accounts, as_text, table_rows
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.serving.recommender import id_numbers, link_columns, link_rows
+from gbsr_tf.training.summary import kept_every_link
 
-LEAST_TRUSTED_SHOWN = 15
+ROWS_SHOWN = 15
 LEAST_TELLING_SPREAD = 0.001
 
 
-def add_links(page: Page, serving: Serving, user: str | None, of: str) -> None:
+def add_links(
+    page: Page, serving: Serving, user: str | None, of: str, metrics: dict[str, Any]
+) -> None:
     followers = serving.links[0]
     degrees = np.bincount(followers, minlength=len(serving.user_ids))
     if user is None:
@@ -32,12 +41,26 @@ def add_links(page: Page, serving: Serving, user: str | None, of: str) -> None:
     page.add_figure(
         "confidence", f"The spread of confidence{of}", figures.confidence_spread(serving)
     )
-    least = np.argsort(serving.confidence, kind="stable")[:LEAST_TRUSTED_SHOWN]
-    rows = [
-        [f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row]
-        for row in link_rows(serving, least)
-    ]
-    listing = html_table([list(link_columns(serving)), *rows])
+    reasons = kept_every_link(metrics["config"]["denoiser"], float(serving.confidence.min()))
     if np.ptp(serving.confidence) < LEAST_TELLING_SPREAD:
-        listing = f"<p>None: every link has the confidence {serving.confidence.mean():.2f}.</p>"
+        reasons.insert(0, f"Every link has the confidence {serving.confidence.mean():.2f}.")
+    if reasons:
+        page.add(f"The least trusted links{of}", f"<p>None. {html.escape(' '.join(reasons))}</p>")
+        return
+    least = np.argsort(serving.confidence, kind="stable")[:ROWS_SHOWN]
+    listing = html_table(as_text(link_columns(serving), link_rows(serving, least)))
     page.add(f"The least trusted links{of}", listing)
+    # Other denoisers' confidence is no chance of being false, so its sum would accuse at random.
+    if metrics["links"]["random_share"] is not None:
+        page.add(f"The most suspicious accounts{of}", _suspicious_accounts(serving))
+
+
+def _suspicious_accounts(serving: Serving) -> str:
+    users = len(serving.user_ids)
+    social = pair_matrix(serving.links[0], serving.links[1], (users, users))
+    table = accounts(serving.user_ids, serving.known, social, serving.confidence)
+    if serving.is_planted is not None:
+        planted = np.bincount(serving.links[0, serving.is_planted], minlength=users)
+        table["planted_links"] = planted[[serving.user_numbers[user] for user in table["user"]]]
+    listing = html_table(as_text(table, itertools.islice(table_rows(table), ROWS_SHOWN)))
+    return f"{listing}<p>{CAUTION}</p>"

@@ -11,13 +11,14 @@ from gbsr_tf.settings.catalog import DENOISERS
 from gbsr_tf.settings.config import SOURCES, Config
 from gbsr_tf.settings.fields import parse_value
 from gbsr_tf.settings.inputs import InputOptions
+from gbsr_tf.settings.planting import PlantingOptions
 from gbsr_tf.settings.presets import FIELDS, GATE_SETTINGS, resolve
 
 MAX_TRIALS = 10_000
 _DATA_SETTINGS = {
     "dataset",
     "select_on",
-    "fake_links",
+    *(f.name for f in dataclasses.fields(PlantingOptions)),
     *SOURCES,
     *(f.name for f in dataclasses.fields(InputOptions)),
 }

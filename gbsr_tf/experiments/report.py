@@ -46,7 +46,7 @@ def _run_page(folder: RunFolder, user: str | None) -> Page:
     )
     _add_curves(page, {summary.system_name(config): metrics})
     if _weighs_links(metrics):
-        add_links(page, serving, user, "")
+        add_links(page, serving, user, "", metrics)
     return page
 
 
@@ -71,8 +71,8 @@ def _sweep_page(path: Path, user: str | None) -> Page:
     # The links of the best row that weighs any.
     for row in sorted(shown, key=lambda row: -(row.validation or 0)):
         if _weighs_links(row.runs[min(row.runs)]):
-            _, serving = RunFolder(path / row.folder).load_result()
-            add_links(page, serving, user, f": {row.label}")
+            metrics, serving = RunFolder(path / row.folder).load_result()
+            add_links(page, serving, user, f": {row.label}", metrics)
             break
     return page
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from gbsr_tf.common.sparse import Matrix, entry_rows, select_entries
+from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts, select_entries
 from gbsr_tf.links.lessons import LABELS, spree_examples, stray_examples
 from gbsr_tf.links.link_classifier import LinkClassifier
 from gbsr_tf.links.link_features import BLOCK_LINKS
-from gbsr_tf.links.link_keys import entry_keys
+from gbsr_tf.links.link_keys import pair_keys
 from gbsr_tf.links.network import Network
 from gbsr_tf.links.user_positions import TasteSpace
 from gbsr_tf.links.weights import LinkWeights
@@ -44,10 +44,14 @@ def weigh_links(
     A link's weight is its confidence: in (0, 1], the same both ways, and 1 for a self link.
     """
     network, ends = Network(pairs, social), np.array([entry_rows(social), social.indices])
-    reach = _hub_reach(network.degree)[ends].max(0) * (ends[0] != ends[1])
+    hub_reach = _hub_reach(network.degree)
+    reach = hub_reach[ends].max(0) * (ends[0] != ends[1])
     is_judged = (reach == 0) & (ends[0] != ends[1])
     if reach.any():
-        network = Network(pairs, select_entries(social, is_judged))
+        # As if the hubs had never been there, nor the users who are known only through them.
+        rest = select_entries(social, is_judged)
+        kept = (row_counts(rest + rest.T) + row_counts(pairs) > 0) & (hub_reach == 0)
+        network, ends = Network(pairs[kept], rest[kept][:, kept]), (np.cumsum(kept) - 1)[ends]
     links, confidence = len(network.keys), np.ones(social.nnz, np.float32)
     if links < MIN_LINKS or links > network.unlinked_pairs:
         reason = f"has too few links to learn from ({links} of {MIN_LINKS})"
@@ -58,7 +62,7 @@ def weigh_links(
     # A stream of its own: a caller may have planted links with `default_rng(seed)`.
     doubt = _doubt(network, kinds, np.random.default_rng(seed).spawn(1)[0])
     share = float(np.minimum(doubt, 1).mean())
-    link_of_entry = np.searchsorted(network.keys, entry_keys(social)[is_judged])
+    link_of_entry = np.searchsorted(network.keys, pair_keys(*ends)[is_judged])
     confidence = to_confidence(reach)
     confidence[is_judged] = to_confidence(doubt)[link_of_entry]
     note = f"About {share:.0%} of the {links:,} linked pairs of users look random."

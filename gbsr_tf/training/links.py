@@ -36,7 +36,9 @@ class Links:
     def facts(self) -> dict[str, Any]:
         """Returns what `metrics.json` records."""
         found = None if self.is_fake is None else auc(self.found.confidence, self.is_fake)
-        return {"count": self.social.nnz, "random_share": self.found.random_share, "auc": found}
+        least = float(self.found.confidence.min()) if self.social.nnz else None
+        facts = {"count": self.social.nnz, "random_share": self.found.random_share, "auc": found}
+        return facts | {"least_confidence": least}
 
 
 def prepare_links(

@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from gbsr_tf.settings.catalog import BACKBONES
+from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
 from gbsr_tf.settings.config import Config
 from gbsr_tf.training.published import paper_row
 from gbsr_tf.training.stopping import SCORE, patient_epochs, was_cut_short
+
+# A gate that gives a link this confidence lets it through more often than not.
+KEPT_CONFIDENCE = 0.5
 
 
 def summarise(config: Config, metrics: dict[str, Any]) -> str:
@@ -45,9 +48,20 @@ def notes(config: Config, metrics: dict[str, Any]) -> list[str]:
         lines.append(f"Weights in the score: {weights}.")
     if links["random_share"] is not None:
         lines.append(f"Links that look random: {links['random_share']:.0%}.")
+    lines += kept_every_link(config.denoiser, links.get("least_confidence"))
     if links["auc"] is not None:
         lines.append(f"AUC of confidence, real against fake links: {links['auc']:.3f}.")
     return lines
+
+
+def kept_every_link(denoiser: str, least_confidence: float | None) -> list[str]:
+    """Returns a sentence if the run has a gate that dropped no link, and otherwise nothing."""
+    if not DENOISERS[denoiser].gate or (least_confidence or 0) < KEPT_CONFIDENCE:
+        return []
+    return [
+        f"The gate has kept every link: the lowest confidence is {least_confidence:.2f}. "
+        "To look for false links, use `gbsr links`."
+    ]
 
 
 def _ending(config: Config, metrics: dict[str, Any]) -> list[str]:
