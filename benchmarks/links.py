@@ -4,6 +4,7 @@ docs/link-weights.md has the method. The settings of `evidence` were chosen on s
 """
 
 import functools
+import itertools
 import sys
 import time
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from gbsr_tf.common.row_overlap import count_shared
 from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix
 from gbsr_tf.links.accounts import accounts
 from gbsr_tf.links.evidence import weigh_links
-from gbsr_tf.links.fake_links import Planted, auc, plant
+from gbsr_tf.links.fake_links import SPREES, Planted, auc, plant
 from gbsr_tf.links.network import Network
 from gbsr_tf.settings.catalog import BENCHMARKS
 from gbsr_tf.settings.planting import FAKE_KINDS
@@ -28,6 +29,7 @@ DATA = ("lastfm", "yelp", "epinions", "douban_book")
 SHARES = (0.03, 0.15, 0.5)
 BINS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 BOTS = 50
+BOT_SIZES = {"10 to 200": SPREES} | {str(size): np.array([size]) for size in (10, 50, 200)}
 PAPER_EPOCHS = 40
 IMITATOR_LINKS, RING_SIZE = 30, 20
 
@@ -115,18 +117,15 @@ def detection(data: str) -> Result:
 
 
 def top_accounts() -> Result:
-    """How many of Last.fm's most suspicious accounts are bots, by kind and size, for each seed."""
-    given, found = _network("lastfm"), dict[str, list[int]]()
-    for kind in "bots", "bots_popular":
-        for size in 10, 50, 200:
-            for seed in SEEDS:
-                rng = np.random.default_rng(seed)
-                network, _ = plant(given, {kind: BOTS * size}, rng, sprees=np.array([size]))
-                ids = ["bot" * (user >= len(given.degree)) for user in range(len(network.degree))]
-                ranked = accounts(ids, network.pairs, network.social, _evidence(network, seed))
-                found.setdefault(f"{kind} {size}", []).append(
-                    list(ranked["user"][:BOTS]).count("bot")
-                )
+    """For n bots in Last.fm: how many of the n most suspicious accounts they are, and n."""
+    given, found = _network("lastfm"), dict[str, list[list[int]]]()
+    for kind, sizes, seed in itertools.product(("bots", "bots_popular"), BOT_SIZES, SEEDS):
+        sprees, rng = BOT_SIZES[sizes], np.random.default_rng(seed)
+        network, _ = plant(given, {kind: round(BOTS * sprees.mean())}, rng, sprees=sprees)
+        bots = len(network.degree) - len(given.degree)
+        ids = ["user"] * len(given.degree) + ["bot"] * bots
+        ranked = accounts(ids, network.pairs, network.social, _evidence(network, seed))["user"]
+        found.setdefault(f"{kind} {sizes}", []).append([list(ranked[:bots]).count("bot"), bots])
     return {"bots": found}
 
 

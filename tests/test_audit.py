@@ -36,7 +36,7 @@ def test_accounts_by_hand():
     table = accounts(list("abcde"), pairs, social, np.array([1, 0.5, 0.2, 0.45, 0]))
     assert table.pop("user").tolist() == list("abcd")
     expected = {
-        "suspicion": [1.3 / 13, 0.55 / 11, 0, 0],
+        "suspicion": [1.3 / 23, 0.55 / 21, 0, 0],
         "links": [3, 1, 0, 0],
         "common_friend_share": [2 / 3, 1, 0, 0],
         "shared_item_share": [1 / 3, 0, 0, 0],

@@ -10,7 +10,7 @@ from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
 from gbsr_tf.links.network import Network
 
 # Each account is credited with this many sound links, so that one odd link accuses nobody.
-CREDIT = 10
+CREDIT = 20
 CAUTION = "A high suspicion is a reason to look, never proof."
 
 Table = dict[str, np.ndarray]
