@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 MODULES = (
+    "benchmarks.link_tables",
     "benchmarks.paper_tables",
     "benchmarks.tuned_tables",
 )
