@@ -6,6 +6,7 @@ import errno
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -107,3 +108,8 @@ def interrupt_at_step(step, patch):
 
     for name in ("replace", "unlink"):
         patch.setattr(os, name, counted(getattr(os, name)))
+
+
+def blocks(page, language):
+    """Returns the code blocks of one of the docs."""
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

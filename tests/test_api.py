@@ -16,7 +16,7 @@ def test_frames_and_arrays_give_the_command_lines_run(gbsr, monkeypatch, capsys)
     run = gbsr_tf.train(clicks, FOLLOWS, epochs=2)
     shown = capsys.readouterr().err
     assert "item = 'item_id'" in shown
-    assert "still improving" in shown
+    assert "Stopped by --epochs" in shown
     gbsr(*own_files(CLICKS, FOLLOWS), "--epochs=2", "--run_dir=cli")
     assert numbers_of(run.path) == numbers_of("cli")
 

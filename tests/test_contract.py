@@ -81,7 +81,7 @@ def test_held_out_pairs_join_the_saved_graph_but_not_graphrecs(backbone, stage, 
     model.set_weights(folder.load_checkpoint().best_weights)
     expected = model.final_vectors(Graph(getattr(stages, stage).graph, dataset.social))
     np.testing.assert_allclose(
-        Serving.load(folder.serving).vectors.items, expected.items, atol=1e-7
+        Serving.load(folder.serving).ranker.item_vectors, expected.items, atol=1e-7
     )
 
 

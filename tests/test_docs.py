@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, csv_rows
+from support import ROOT, blocks, csv_rows
 
 from benchmarks.experiments import experiments
 from benchmarks.tables import PAGES, with_fresh_tables
@@ -15,10 +15,6 @@ from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import resolve
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def test_the_walk_through_and_the_serving_example_run(gbsr, capsys):
@@ -35,9 +31,9 @@ def test_the_walk_through_and_the_serving_example_run(gbsr, capsys):
 
     best = csv_rows(two_users)[0]["item"]
     for page in ("docs/your-own-data.md", "docs/outputs.md"):
-        (code,) = blocks(page, "python")
-        exec(code, {})
-        assert best in capsys.readouterr().out
+        for code in blocks(page, "python"):
+            exec(code, {})
+            assert best in capsys.readouterr().out
 
 
 def test_the_readmes_training_commands_and_the_experiments_have_valid_flags():

@@ -9,7 +9,7 @@ import pytest
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read import matrices, values
-from gbsr_tf.data.read.own_data import load_own_data
+from gbsr_tf.data.read.own_data import read_own_data
 from gbsr_tf.settings.inputs import InputOptions
 
 # 2024-01-31 and 2024-05-01, at midnight in UTC.
@@ -24,7 +24,7 @@ def load(tmp_path):
         paths = [tmp_path / name for name in ("clicks.csv", "follows.csv")[: len(texts)]]
         for path, text in zip(paths, texts, strict=True):
             path.write_text(text.replace("|", "\n"))
-        return load_own_data(*paths, options=InputOptions(**options))
+        return read_own_data(*paths, options=InputOptions(**options))
 
     return load
 
@@ -84,7 +84,7 @@ def test_dates_become_seconds(load, monkeypatch, times):
 def test_typed_dates_become_seconds(convert):
     dates = convert(pd.DatetimeIndex([datetime.date(2024, 1, 31), datetime.date(2024, 5, 1)]))
     frame = pd.DataFrame({"user": "a", "item": ["x", "y"], "created_at": dates})
-    assert load_own_data(frame, options=InputOptions()).events.times.tolist() == [JANUARY, MAY]
+    assert read_own_data(frame, options=InputOptions()).events.times.tolist() == [JANUARY, MAY]
 
 
 @pytest.mark.parametrize(

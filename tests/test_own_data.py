@@ -245,7 +245,9 @@ def test_the_split_is_a_partition_that_ignores_row_order(rows, random):
     found = f"{entries(data, 'train')} {entries(data, 'test')}".split()
     assert sorted(found) == sorted({f"{user},{item}" for user, item in rows})
     shuffled = random.sample(rows * 2, 2 * len(rows))
-    assert load_own_data(shuffled, options=InputOptions()).digest() == data.digest()
+    doubled, again = (load_own_data(each, options=InputOptions()) for each in (rows * 2, shuffled))
+    assert again.digest() == doubled.digest()
+    assert entries(again, "test") == entries(data, "test")
 
 
 @pytest.mark.skipif("GBSR_SAMPLES_DIR" not in os.environ, reason="GBSR_SAMPLES_DIR is not set")

@@ -22,7 +22,7 @@ from gbsr_tf.cli.flags import parse
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read import delimited
 from gbsr_tf.data.read.frames import id_text
-from gbsr_tf.data.read.own_data import load_own_data
+from gbsr_tf.data.read.own_data import read_own_data
 from gbsr_tf.settings.inputs import InputOptions
 
 ROWS = [(user, 100 + (3 * user + 5 * n) % 14) for user in range(1, 9) for n in range(4)]
@@ -38,7 +38,7 @@ def texts(pairs):
 
 
 def load(*sources, **options):
-    return load_own_data(*sources, options=InputOptions(test_fraction=0, directed=True, **options))
+    return read_own_data(*sources, options=InputOptions(test_fraction=0, directed=True, **options))
 
 
 def pairs_of(data, part="train"):
@@ -320,8 +320,8 @@ def test_text_needs_no_extra_and_the_settings_no_numpy(tmp_path):
     code = (
         "import sys; sys.modules.update(pyarrow=None, python_calamine=None, polars=None)\n"
         "from gbsr_tf.settings.inputs import InputOptions; assert 'numpy' not in sys.modules\n"
-        "from gbsr_tf.data.read.own_data import load_own_data\n"
-        "assert len(load_own_data(sys.argv[1], options=InputOptions()).events.times) == 32"
+        "from gbsr_tf.data.read.own_data import read_own_data\n"
+        "assert len(read_own_data(sys.argv[1], options=InputOptions()).events.times) == 32"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "clicks.csv"], check=True, cwd=ROOT)
 

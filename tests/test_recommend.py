@@ -114,8 +114,8 @@ def test_the_hash_seed_changes_nothing():
 
 
 def test_a_newcomer_is_the_mean_of_their_friends_plus_that_of_their_items(demo_run, gbsr):
-    vectors = Serving.load(demo_run.path / "serving").vectors
-    scores = vectors.items @ (vectors.users[[3, 15]].mean(axis=0) + vectors.items[3])
+    tables = Serving.load(demo_run.path / "serving").ranker.tables
+    scores = tables["items"] @ (tables["users"][[3, 15]].mean(axis=0) + tables["items"][3])
     best = [i for i in np.argsort(-scores) if i != 3][:5]
     arguments = f"--run_dir={demo_run.path}", "--friends=u3,u15,u3", "--items=i3", "--k=5"
     rows = csv_rows(gbsr("recommend", *arguments).out)
@@ -129,7 +129,7 @@ def test_a_newcomer_is_the_mean_of_their_friends_plus_that_of_their_items(demo_r
         ("--users=u1,nobody", "Unknown user 'nobody'"),
         ("--friends=i1", "Unknown user 'i1'"),
         ("--friends=u1 --items=u2", "Unknown item 'u2'"),
-        ("--users=u1 --friends=u2", "not both"),
+        ("--users=u1,u3 --friends=u2", "one person"),
         ("--users=,", "at least one"),
         ("--users=", "--users is empty"),
         ("--k=0", "--k must be at least 1"),

@@ -92,11 +92,21 @@ def test_a_stopped_run_ends_as_the_unbroken_one_did(gbsr, name):
     losses = [[record["loss"] for record in each["history"]] for each in (found, expected)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
     assert found["best_epoch"] == expected["best_epoch"]
+    assert "already finished" in gbsr(*repeat(stopped)).err
+    assert (
+        found["data_hash"] == expected["data_hash"]
+    )  # Its file has times, and its split is random.
+    assert {term for term, weight in found["blend"].items() if weight} <= {
+        "taste",
+        *expected["blend"],
+    }
+    if name == "tuned":  # Its two weights are fitted today, where format 1 searched a grid.
+        assert found["test"] == pytest.approx(expected["test"], rel=0.03)
+        return
     assert {key: found["test"][key] for key in expected["test"]} == pytest.approx(expected["test"])
     lists = gbsr_tf.Run(stopped).recommend(k=3)
     released = pd.read_csv(RELEASED / "expected" / name / "recommend.csv")
     pd.testing.assert_frame_equal(lists, released, rtol=1e-3, atol=1e-5)
-    assert "already finished" in gbsr(*repeat(stopped)).err
 
 
 def test_each_setting_that_came_later_has_its_line_in_the_migration():

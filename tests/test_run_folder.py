@@ -248,12 +248,14 @@ def two_results(gbsr):
     gbsr("--run_dir=r", "--backbone=popularity")
     folder = RunFolder(Path("r"))
     metrics, old = folder.load_result()
-    vectors = dataclasses.replace(old.vectors, items=-old.vectors.items)
+    ranker = dataclasses.replace(
+        old.ranker, tables=old.ranker.tables | {"items": -old.ranker.item_vectors}
+    )
     del metrics["version"]
     return (
         folder,
         (metrics, old),
-        (metrics | {"test": {}}, dataclasses.replace(old, vectors=vectors)),
+        (metrics | {"test": {}}, dataclasses.replace(old, ranker=ranker)),
     )
 
 
@@ -271,7 +273,7 @@ def test_an_interrupted_result_is_the_old_one_or_unfinished_and_never_a_mix(two_
         if Path("r/metrics.json").exists():
             assert (metrics_of("r"), contents("r/serving")) == before
     assert step > 3
-    assert folder.load_result()[1].vectors.items.max() <= 0
+    assert folder.load_result()[1].ranker.item_vectors.max() <= 0
 
 
 def test_a_reader_notices_a_writer_and_arrays_of_another_result(two_results, monkeypatch):

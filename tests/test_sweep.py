@@ -127,7 +127,7 @@ def test_trials_are_named_for_what_differs_and_found_under_any_name(gbsr):
     released = ROOT / "tests" / "released"
     shutil.copytree(released / "format_1" / "ease", "s/clicks-ease-none-0123456789")
     files = {"interactions": "clicks", "social": "follows", "valid": "valid"}
-    sweep = ["sweep", "--run_dir=s", "--preset=paper", "--backbone=ease"]
+    sweep = ["sweep", "--run_dir=s", "--preset=paper", "--backbone=ease", "--split=random"]
     sweep += [f"--{flag}={released / name}.csv" for flag, name in files.items()]
     gbsr(*sweep, "--system=A/B: ease_l2=5,9")
     gbsr(*sweep, "--system=Other: ease_l2=9")
@@ -248,7 +248,7 @@ def test_a_saturated_scorer_names_no_least_trusted_links(gbsr, demo_run, monkeyp
     monkeypatch.setattr(Serving, "load", lambda _: replace(serving, confidence=confidence))
     gbsr("report", f"--run_dir={demo_run.path}")
     text = Page("report/report.html").text
-    assert "None. Every link has the confidence 1.00. The gate has kept every link" in text
+    assert "None. Every link has the confidence 1.00. The gate has kept every link" in "".join(text)
     assert not set(text) & set(serving.user_ids)
 
 

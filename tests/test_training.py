@@ -93,7 +93,8 @@ def test_nothing_about_the_test_pairs_reaches_training(gbsr, preset):
     assert training_a == training_b
     assert metrics_of("a")["validation"] == metrics_of("b")["validation"]
     with np.load("a/checkpoint.npz") as a, np.load("b/checkpoint.npz") as b:
-        assert all(np.array_equal(a[name], b[name]) for name in a.files if name != "history")
+        untimed = set(a.files) - {"history", "checksum"}
+        assert all(np.array_equal(a[name], b[name]) for name in untimed)
 
 
 def test_selecting_on_test_says_so_everywhere(gbsr):
@@ -157,3 +158,16 @@ def test_the_popularity_row_is_the_run_of_popularity_with_users_that_only_the_te
     metrics = metrics_of("r")
     assert metrics["popularity"] == metrics["test"]
     assert metrics["popularity"]["recall@1"] == 0.75
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"),
+    [(0.01, 0.03, None), (-0.01, 0.03, "does NOT beat"), (-0.03, -0.01, "WORSE than")],
+)
+def test_a_run_that_does_not_beat_the_baselines_says_so(demo_run, low, high, words):
+    metrics = metrics_of(demo_run.path)
+    metrics["comparison"]["lead"] |= {"low": low, "high": high}
+    text = summarise(Config(), metrics)
+    assert f"{low:+.4f} to {high:+.4f}" in text
+    assert "friends' most used" in text
+    assert words in text if words else "This run" not in text

@@ -1,7 +1,7 @@
 """A finished run, from Python."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class Run:
         users: Ids | None = None,
         k: int = OutputOptions.k,
         *,
-        friends: Ids | None = None,
+        friends: Ids | Mapping[Any, float] | None = None,
         items: Ids | None = None,
     ) -> pd.DataFrame:
         """Returns the columns user, rank, item and score, for items that a user does not have.
@@ -43,13 +43,17 @@ class Run:
         Args:
             users: Whom to recommend for. By default everyone.
             k: Items for each user.
-            friends: In place of `users`, the friends of a newcomer.
-            items: The items of that newcomer.
+            friends: The friends of a newcomer, or the new friends of one user. A mapping gives each
+                link's weight, which otherwise is the mean of the run's.
+            items: The items of that newcomer, or that user's latest.
 
         Raises:
             UserError: If an id is unknown.
         """
-        rows = recommender.recommend(self._serving, _text(users), _text(friends), _text(items), k)
+        linked: Any = _text(friends)
+        if isinstance(friends, Mapping):
+            linked = dict(zip(linked, friends.values(), strict=True))
+        rows = recommender.recommend(self._serving, _text(users), linked, _text(items), k)
         return pd.DataFrame(rows, columns=list(recommender.COLUMNS))
 
     def link_weights(self) -> pd.DataFrame:

@@ -11,7 +11,8 @@ from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.read.own_data import Source
 from gbsr_tf.data.sources import load_dataset
-from gbsr_tf.data.stages import MIN_VALIDATION_PAIRS, plan_stages
+from gbsr_tf.data.splits import MIN_VALIDATION_PAIRS
+from gbsr_tf.data.stages import plan_stages
 from gbsr_tf.runs.folder import resolve_for_run
 from gbsr_tf.settings.config import IN_MEMORY, Config
 from gbsr_tf.training import pipeline
@@ -69,15 +70,15 @@ def hold_out(data: Dataset, split_seed: int = 0) -> Dataset:
     stage = plan_stages(data, "validation", split_seed).training
     if not stage.targets.nnz:
         raise UserError(f"This data gives under {MIN_VALIDATION_PAIRS} pairs to validate on.")
-    users, items = stage.graph.shape
+    users, items = stage.targets.shape
     return Dataset(
         name=data.name,
         user_ids=data.user_ids[:users],
         item_ids=data.item_ids[:items],
-        train=stage.graph,
+        train=stage.full_graph(),
         test=stage.targets,
-        social=data.social[:users, :users],
-        disliked=stage.known - stage.graph,
+        social=data.links_before(stage.cut)[:users, :users],
+        disliked=stage.known - stage.full_graph(),
     )
 
 

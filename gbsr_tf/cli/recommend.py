@@ -24,6 +24,7 @@ RECOMMEND_USAGE = """Prints user,rank,item,score for items that each user does n
   gbsr recommend                                for all users
   gbsr recommend --users=u1,u2                  for these
   gbsr recommend --friends=u1,u2 --items=i7     for a newcomer
+  gbsr recommend --users=u1 --items=i7          for a user who has clicked since the run
 
 An id with a comma goes in double quotes: --users='"a,b",c'.
 """
@@ -48,8 +49,8 @@ class _RunOptions(folder.OutputOptions):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _RecommendOptions(_RunOptions):
     users: str | None = setting(None, "User ids, separated by commas. Default: all users.")
-    friends: str | None = setting(None, "The friends of a newcomer.")
-    items: str | None = setting(None, "The items of a newcomer.")
+    friends: str | None = setting(None, "The friends of a newcomer, or one user's new ones.")
+    items: str | None = setting(None, "The items of a newcomer, or one user's latest.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -37,3 +37,20 @@ def rank_in_row(matrix: Matrix, values: np.ndarray) -> np.ndarray:
 def select_entries(matrix: Matrix, keep: np.ndarray) -> Matrix:
     """Returns the pairs of `matrix` that a mask over its stored entries keeps."""
     return pair_matrix(entry_rows(matrix)[keep], matrix.indices[keep], matrix.shape)
+
+
+def with_values(matrix: Matrix, values: np.ndarray) -> Matrix:
+    """Returns a float32 matrix with the entries of `matrix`, and these values for them."""
+    return Matrix((values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def without(pairs: Matrix, removed: Matrix) -> Matrix:
+    """Returns the pairs that `removed` does not hold."""
+    return Matrix(pairs > removed, dtype=np.float32)
+
+
+def resized(matrix: Matrix, shape: tuple[int, int]) -> Matrix:
+    """Returns a copy with empty rows and columns added, or its last ones cut off."""
+    copy = matrix.copy()
+    copy.resize(shape)
+    return copy

@@ -3,10 +3,11 @@
 import dataclasses
 import hashlib
 import json
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gbsr_tf.common.sparse import Matrix
+from gbsr_tf.common.sparse import Matrix, pair_matrix, select_entries, without
 from gbsr_tf.data.sampling import TripleSampler
 
 
@@ -14,7 +15,7 @@ from gbsr_tf.data.sampling import TripleSampler
 class Events:
     """Every row of a user's interactions that counts as a positive, repeats included.
 
-    They are sorted by user, item, time and weight, so the order of a file's rows has no effect.
+    Their order follows from their contents, so that of a file's rows has no effect.
 
     Attributes:
         users: [E] int32 rows of the `Dataset`.
@@ -29,6 +30,27 @@ class Events:
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
     times_are_dates: bool = False
+
+    def before(self, cut: float) -> Self:
+        """Returns the events that are earlier than `cut`: without times, all."""
+        if self.times is None:
+            return self
+        is_earlier = self.times < cut
+        columns: dict[str, Any] = {
+            n: c[is_earlier] for n, c in vars(self).items() if isinstance(c, np.ndarray)
+        }
+        return dataclasses.replace(self, **columns)
+
+    def pairs(self, shape: tuple[int, int]) -> Matrix:
+        return pair_matrix(self.users, self.items, shape)
+
+
+class Cuts(NamedTuple):
+    """Where the periods of a split by time begin, and how many ids come before the first."""
+
+    validation: float
+    test: float
+    training_shape: tuple[int, int]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,9 +68,11 @@ class Dataset:
         disliked: [M, N] pairs below `--min_rating`: never trained on, never recommended.
         test_is_given: False where the test pairs were split from the user's interactions, which
             lets the saved recommender use them.
-        test_only_users: How many users, the last ones, only a given test file names.
+        test_only_users: How many users, the last ones, only the test names.
         test_only_items: The same for items. Training never learns that these exist.
         events: The rows behind `train` and, unless it was given, `test`. None for benchmarks.
+        dislikes: The rows below `--min_rating`, where their times matter.
+        cuts: None unless the split is by time.
         link_times: float64 for each stored entry of `social`: when the link was first made, on
             the scale of the events' times. A mirrored entry has the time of its reverse.
         notes: What reading found and the matrices no longer show, for the data report.
@@ -66,6 +90,8 @@ class Dataset:
     test_only_users: int = 0
     test_only_items: int = 0
     events: Events | None = None
+    dislikes: Events | None = None
+    cuts: Cuts | None = None
     link_times: np.ndarray | None = None
     notes: tuple[str, ...] = ()
 
@@ -74,6 +100,23 @@ class Dataset:
         users, items = self.train.shape
         pairs = self.train[: users - self.test_only_users, : items - self.test_only_items]
         return np.ascontiguousarray(TripleSampler(pairs, 1, seed).epoch(1).T)
+
+    def disliked_before(self, cut: float) -> Matrix:
+        """Returns the pairs that had a low rating before `cut`, or in a validation file."""
+        disliked = (
+            Matrix(self.train.shape, dtype=np.float32) if self.disliked is None else self.disliked
+        )
+        if self.dislikes is None:
+            return disliked
+        ever, earlier = (
+            e.pairs(self.train.shape) for e in (self.dislikes, self.dislikes.before(cut))
+        )
+        return without(disliked, ever).maximum(earlier)
+
+    def links_before(self, cut: float) -> Matrix:
+        if self.link_times is None:
+            return self.social
+        return select_entries(self.social, self.link_times < cut)
 
     def digest(self) -> str:
         """Returns a hash of the contents, the same however the files were named or saved."""
@@ -84,4 +127,14 @@ class Dataset:
             if matrix is not None:
                 digest.update(matrix.indptr.astype("<i8").tobytes())
                 digest.update(matrix.indices.astype("<i4").tobytes())
+        for events in filter(None, (self.events, self.dislikes)):
+            rows = [column for column in vars(events).values() if isinstance(column, np.ndarray)]
+            order = np.lexsort(rows) if events is self.dislikes else slice(None)
+            digest.update(b"|".join(column[order].astype("<f8").tobytes() for column in rows))
+        if self.cuts:
+            digest.update(
+                np.append(
+                    self.cuts[:2], self.link_times if self.link_times is not None else []
+                ).tobytes()
+            )
         return digest.hexdigest()

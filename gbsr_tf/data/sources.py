@@ -1,5 +1,6 @@
 """Loads the data that a `Config` names."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -25,4 +26,7 @@ def load_dataset(config: Config, **tables: Any) -> Dataset:
     from gbsr_tf.data.read.own_data import load_own_data
 
     sources = {name: getattr(config, name) for name in SOURCES} | tables
-    return load_own_data(**sources, options=config)
+    data = load_own_data(**sources, options=config)
+    # Events that nothing reads must not make it another run.
+    is_read = data.cuts or any(config.played_taste_weight)
+    return data if is_read else dataclasses.replace(data, events=None)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.common.sparse import Matrix
-from gbsr_tf.data.dataset import Dataset
+from gbsr_tf.common.sparse import Matrix, resized
+from gbsr_tf.data.dataset import Cuts, Dataset, Events
 from gbsr_tf.links.fake_links import plant
 from gbsr_tf.links.link_keys import entry_keys, is_among, pair_keys
 from gbsr_tf.links.network import Network
@@ -28,6 +28,7 @@ def with_fake_links(
     if not options.fake_links:
         return dataset, np.empty(0, np.int64)
     users = len(dataset.user_ids) - dataset.test_only_users
+    users = dataset.cuts.training_shape[0] if dataset.cuts else users
     network = Network(dataset.train[:users], dataset.social[:users, :users])
     if not len(network.keys):
         raise UserError("--fake_links needs a social graph with a link between two users.")
@@ -42,16 +43,22 @@ def with_fake_links(
             f"room for {wanted:,} new links of the kind {options.fake_kind}. Ask for fewer."
         )
 
-    social, keys = planted.network.social, np.sort(pair_keys(*planted.links[options.fake_kind]))
-    bots = social.shape[0] - users
-    # Users whom only a test file names must stay the last ones.
+    keys = np.sort(pair_keys(*planted.links[options.fake_kind]))
+    bots = planted.network.social.shape[0] - users
+    # Users whom only a later stage knows must stay the last ones.
     ids = [*dataset.user_ids[:users], *_bot_ids(bots, dataset), *dataset.user_ids[users:]]
-    changes: dict[str, Any] = {
-        name: _with_empty_rows(matrix, users, bots)
-        for name, matrix in vars(dataset).items()
-        if sparse.issparse(matrix)
-    }
-    social.resize((len(ids), len(ids)))
+    changes: dict[str, Any] = {}
+    for name, part in vars(dataset).items():
+        if sparse.issparse(part):
+            changes[name] = _with_empty_rows(part, users, bots)
+        elif isinstance(part, Events):
+            changes[name] = dataclasses.replace(
+                part, users=part.users + bots * (part.users >= users)
+            )
+        elif isinstance(part, Cuts):
+            changes[name] = part._replace(training_shape=(users + bots, part.training_shape[1]))
+    real = _with_empty_rows(changes["social"].T.tocsr(), users, bots).T.tocsr()
+    social = real.maximum(resized(planted.network.social, real.shape))
     if dataset.link_times is not None:
         # Planted links are as old as the oldest, so that every stage has them.
         changes["link_times"] = np.full(social.nnz, dataset.link_times.min())

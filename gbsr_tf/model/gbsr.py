@@ -12,7 +12,7 @@ from gbsr_tf.model import losses
 from gbsr_tf.model.batch import PAIRS, TRIPLES, Batch, Views, rows_of
 from gbsr_tf.model.graph import Graph
 from gbsr_tf.model.graph_model import GraphModel, Terms
-from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.ranking.learned import Vectors
 from gbsr_tf.settings.catalog import BACKBONES, DENOISERS, LOSSES
 from gbsr_tf.settings.config import Config
 
@@ -104,24 +104,34 @@ class GBSR(GraphModel):
         """
         if isinstance(inputs, Batch):
             return self.propagate(inputs, training)
-        vectors = self._final_rows(self.training_graph, self.nodes_of(inputs, PAIRS))
+        e0 = tf.convert_to_tensor(self.embeddings)
+        vectors = self._final_rows(e0, self.training_graph, self.nodes_of(inputs, PAIRS))
         if LOSSES[self.config.loss].is_cosine:
             vectors = [losses.unit_rows(side) for side in vectors]
         return tf.reduce_sum(vectors[0] * vectors[1], axis=1)
 
     def final_vectors(self, graph: Graph | None = None) -> Vectors:
-        """Returns E′ on the training graph, or on any other of the same nodes."""
-        nodes = self._final_rows(graph or self.training_graph, tf.range(self.users + self.items))
-        return Vectors(*np.split(nodes.numpy(), [self.users]))
+        """Returns E′ on the training graph, or on any other that has its nodes first."""
+        graph = graph or self.training_graph
+        e0 = self.embeddings_for(graph.users, graph.items)
+        nodes = self._final_rows(e0, graph, tf.range(len(e0))).numpy()
+        messages = self.backbone.messages(e0, graph) if self.gate is None else None
+        return Vectors(nodes[: graph.users], nodes[graph.users :], messages)
+
+    def embeddings_for(self, users: int, items: int) -> tf.Tensor:
+        """Returns E⁰ with zeros for further users and items."""
+        sides = tf.split(self.embeddings, [self.users, self.items])
+        more = users - self.users, items - self.items
+        return tf.concat([tf.pad(s, [[0, n], [0, 0]]) for s, n in zip(sides, more, strict=True)], 0)
 
     def link_weights(self, graph: Graph | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Returns each link's confidence and weight: the gate's, else the graph's own."""
-        links = (graph or self.training_graph).links
+        graph = graph or self.training_graph
         if self.gate is None:
-            return links.values.numpy(), links.values.numpy()
-        confidence, weights = self.gate.weigh(tf.convert_to_tensor(self.embeddings), links)
+            return graph.links.values.numpy(), graph.links.values.numpy()
+        e0 = self.embeddings_for(graph.users, graph.items)
+        confidence, weights = self.gate.weigh(e0, graph.links)
         return confidence.numpy(), weights.numpy()
 
-    def _final_rows(self, graph: Graph, groups: Any) -> Any:
-        e0 = tf.convert_to_tensor(self.embeddings)
+    def _final_rows(self, e0: tf.Tensor, graph: Graph, groups: Any) -> Any:
         return rows_of(self.backbone.encoder(e0, graph), self.gates(e0, graph), groups)

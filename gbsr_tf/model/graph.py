@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from gbsr_tf.common.sparse import Matrix, entry_rows
+from gbsr_tf.common.sparse import Matrix, entry_rows, resized
 from gbsr_tf.ops import SparseMatrix
 
 
@@ -49,10 +49,14 @@ class Graph:
         """Â = D^-½ [[S, R], [Rᵀ, 0]] D^-½ (Eq. 17, 18): its social entries, and the others."""
         links, uses, used_by = self.matrices
         pairs = sparse.block_array([[None, uses], [used_by, None]], format="csr")
-        social = links.copy()
-        social.resize(pairs.shape)
-        degrees = _degrees(pairs) + _degrees(social)
+        social, degrees = resized(links, pairs.shape), self.degrees
         return _normalised(social, degrees, degrees), _normalised(pairs, degrees, degrees)
+
+    @functools.cached_property
+    def degrees(self) -> np.ndarray:
+        """The diagonal of D."""
+        friends, items, users = map(_degrees, self.matrices)
+        return np.concatenate([items + friends, users])
 
     @functools.cached_property
     def relations(self) -> Relations:

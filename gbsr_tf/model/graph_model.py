@@ -10,8 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.common.linalg import unit_rows
-from gbsr_tf.common.sparse import Matrix
+from gbsr_tf.common.sparse import Matrix, resized
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
@@ -21,8 +20,8 @@ from gbsr_tf.model.setup import graph_of, model_config, scored_stage
 from gbsr_tf.ops import choose_kernels
 from gbsr_tf.ops.optimizer import FusedAdam
 from gbsr_tf.ops.tf_context import repeatable_graphs
+from gbsr_tf.ranking.assembly import plain_ranker
 from gbsr_tf.ranking.evaluation import STANDARD_CUTOFFS, Metrics, evaluate
-from gbsr_tf.ranking.top_k import Vectors
 from gbsr_tf.settings.catalog import LOSSES
 from gbsr_tf.settings.config import Config
 
@@ -97,7 +96,9 @@ class GraphModel(keras.Model):
         size = dataclasses.replace(self.config, batch_size=batch_size or self.config.batch_size)
         if isinstance(x, Dataset | Graph):
             pairs = x.matrices[1] if isinstance(x, Graph) else self._stage_of(x).graph
-            sampler = TripleSampler(pairs, size.batch_size, self.config.seed)
+            sampler = TripleSampler(
+                pairs, batch_size or size.batch_for(pairs.nnz), self.config.seed
+            )
             x, batch_size = self._stream(sampler), None
             options = {"steps_per_epoch": sampler.steps_per_epoch, "shuffle": False} | options
         elif _is_array(x):
@@ -144,15 +145,20 @@ class GraphModel(keras.Model):
                 "on `gbsr_tf.hold_out(data)`."
             )
         vectors = self.final_vectors(self.graph_with(stage.graph))
-        if LOSSES[self.config.loss].is_cosine:
-            vectors = Vectors(unit_rows(vectors.users), unit_rows(vectors.items))
-        return evaluate(vectors, stage, dataclasses.replace(self.config, top_k=tuple(top_k)).top_k)
+        ranker = plain_ranker(vectors, stage, LOSSES[self.config.loss].is_cosine)
+        cutoffs = dataclasses.replace(self.config, top_k=tuple(top_k)).top_k
+        return evaluate(ranker, stage, cutoffs).means()
 
-    def graph_with(self, pairs: Matrix) -> Graph:
-        """Returns the graph to score on once `pairs` are known, if the backbone takes new ones."""
-        links, trained, _ = self.training_graph.matrices
-        is_new = self.backbone.takes_new_pairs and (pairs != trained).nnz
-        return Graph(pairs, links) if is_new else self.training_graph
+    def graph_with(self, pairs: Matrix, links: Matrix | None = None) -> Graph:
+        """Returns the graph to score on once these are known. It may have further nodes."""
+        old_links, old_pairs, _ = self.training_graph.matrices
+        links = resized(old_links, (pairs.shape[0],) * 2) if links is None else links
+        if not self.backbone.takes_new_pairs:
+            pairs = resized(old_pairs, pairs.shape)
+        is_same = pairs.shape == old_pairs.shape and not (pairs != old_pairs).nnz
+        return (
+            self.training_graph if is_same and not (links != old_links).nnz else Graph(pairs, links)
+        )
 
     def test_step(self, triples: tf.Tensor) -> Terms:
         batch = self.batch_of(triples)

@@ -54,11 +54,11 @@ def scored_stage(data: Dataset) -> Stage:
 
 def graph_of(data: Dataset, config: Config) -> Graph:
     """Returns the graph of all training pairs, its links weighed if the denoiser does so first."""
-    pairs = scored_stage(data).graph
-    users = pairs.shape[0]
+    stage = scored_stage(data)
+    pairs, users = stage.graph, stage.graph.shape[0]
     if not BACKBONES[config.backbone].reads_links:
         return Graph(pairs, Matrix((users, users), dtype=np.float32))
-    links = data.social[:users, :users].copy()
+    links = data.links_before(stage.cut)[:users, :users].copy()
     if weigher := DENOISERS[config.denoiser].weigher:
         links.data = pkgutil.resolve_name(weigher)(config, pairs, links).weights.copy()
         links.eliminate_zeros()

@@ -1,89 +1,145 @@
-"""The score that ranks items: the learned one, plus two optional terms that need no training.
-
-    score = ⟨e_a, e_i⟩, or their cosine, + spectral · ⟨p_a, q_i⟩ + popularity · ln(1 + n_i)
-
-Each term is a few more coordinates, so the whole is one dot product. The paper has the first alone.
-"""
+"""The weights of the score's terms, fitted to the validation pairs."""
 
 import dataclasses
-import functools
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
+from scipy import optimize, special
 
-from gbsr_tf.common.linalg import unit_rows
-from gbsr_tf.common.sparse import entry_rows, row_counts, select_entries
-from gbsr_tf.data.stages import Stage
-from gbsr_tf.ranking.evaluation import SELECTION_METRIC, evaluate
-from gbsr_tf.ranking.spectral import spectral_vectors
-from gbsr_tf.ranking.top_k import Vectors
-from gbsr_tf.settings.catalog import LOSSES
-from gbsr_tf.settings.config import Config
+from gbsr_tf.common.sparse import Matrix, row_counts
+from gbsr_tf.ranking.evaluation import ideal_gains, sampled_users
+from gbsr_tf.ranking.ranker import ACTIVITY_KNOTS, Ranker, Weights, knot_shares
+from gbsr_tf.ranking.terms import TERMS
 
-MAX_CHOOSING_USERS = 20_000  # Enough to choose two numbers on.
+Bounds = Mapping[str, tuple[float, float]]
 
-
-class Blend(NamedTuple):
-    spectral: float
-    popularity: float
-
-
-def epoch_blend(config: Config) -> Blend:
-    """Returns the weights that epochs are compared under; the slow spectral term is left out."""
-    return Blend(0, _middle(config.popularity_weight))
+CANDIDATES = 100
+# The users of each round. The first only finds weights to choose better candidates with.
+ROUNDS = (1500, 5000)
+# How soft a comparison of two scores is, as a share of the spread of that user's candidates.
+SOFTNESS = 0.3
+# In users' NDCG: the price of leaving the prior, and of differing from one knot to the next.
+STRAYING, UNEVENNESS = 0.4, 1.0
+MAX_HITS = 12_000
+_USERS_AT_A_TIME = 64
 
 
-class Blender:
-    """Makes the vectors of one stage, from the learned vectors and the pairs of its graph."""
-
-    def __init__(self, config: Config, learned: Vectors, stage: Stage) -> None:
-        self._config, self._stage = config, stage
-        self._learned = learned.padded(stage.known.shape)
-        self._pairs = stage.full_graph()
-
-    @functools.cached_property
-    def _spectral(self) -> Vectors:
-        return spectral_vectors(self._pairs, self._config.spectral_rank, self._config.seed)
-
-    def vectors(self, blend: Blend) -> Vectors:
-        users, items = self._learned.users, self._learned.items
-        is_cosine = LOSSES[self._config.loss].is_cosine
-        # Each part has user vectors, item vectors, and the length of the former if it is fixed.
-        parts = [(unit_rows(users), unit_rows(items), 1.0) if is_cosine else (users, items, 0.0)]
-        if blend.spectral:
-            root = blend.spectral**0.5
-            parts.append((root * self._spectral.users, root * self._spectral.items, root))
-        if blend.popularity:
-            bias = blend.popularity * np.log1p(self._pairs.sum(axis=0))
-            parts.append((np.ones((len(users), 1), np.float32), bias[:, None], 1.0))
-        return Vectors(
-            np.hstack([part[0] for part in parts], dtype=np.float32),
-            np.hstack([part[1] for part in parts], dtype=np.float32),
-            np.array([(part[0].shape[1], part[2]) for part in parts]),
-        )
-
-    def choose_blend(self) -> tuple[Blend, dict[str, float]]:
-        """Returns the configured weights that score best on the stage's targets, and the metrics.
-
-        From the middle of both lists, it moves to the best of the two nearest values on either
-        side, one weight at a time, until neither gains. With no targets it stays in the middle.
-        """
-        grids = self._config.spectral_weight, self._config.popularity_weight
-        stage, targets = self._stage, self._stage.targets
-        stride = -(-np.count_nonzero(row_counts(targets)) // MAX_CHOOSING_USERS)
-        if stride > 1:
-            sample = select_entries(targets, entry_rows(targets) % stride == 0)
-            stage = dataclasses.replace(stage, targets=sample)
-        metrics = functools.cache(lambda blend: evaluate(self.vectors(blend), stage))
-        best, last = Blend(*map(_middle, grids)), None
-        while best != last:
-            last = best
-            for name, grid in zip(Blend._fields, grids, strict=True):
-                at = grid.index(getattr(best, name))
-                near = [best._replace(**{name: value}) for value in grid[max(at - 2, 0) : at + 3]]
-                best = max(best, *near, key=lambda blend: metrics(blend).get(SELECTION_METRIC, 0))
-        return best, metrics(best)
+def prior_weights(bounds: Bounds) -> Weights:
+    """Returns the weights that need no validation, within their bounds."""
+    return {name: np.clip(_prior(name), *bounds[name]) for name in bounds}
 
 
-def _middle(values: tuple[float, ...]) -> float:
-    return values[len(values) // 2]
+def _prior(name: str) -> np.ndarray:
+    return np.interp(range(len(ACTIVITY_KNOTS)), (0, 2), TERMS[name].prior)
+
+
+def fit_weights(ranker: Ranker, known: Matrix, targets: Matrix, bounds: Bounds) -> Ranker:
+    """Returns `ranker` with the weights under which its candidates rank `targets` best.
+
+    The fewer the targets, the nearer they stay to the prior.
+    """
+    every_term = dataclasses.replace(ranker, weights={n: np.array(b) for n, b in bounds.items()})
+    names = list(every_term.terms)
+    if all(bounds[name][0] == bounds[name][1] for name in names):
+        return ranker
+    for size in ROUNDS:
+        users = sampled_users(targets, size)
+        hits = _find_hits(ranker, every_term, users, known[users], targets[users])
+        if len(hits.gains):
+            weights = _maximise(hits, {name: ranker.weights[name] for name in names}, bounds)
+            ranker = dataclasses.replace(ranker, weights=weights)
+    return ranker
+
+
+@dataclasses.dataclass(frozen=True)
+class _Hits:
+    """A row for each target that is among its user's candidates.
+
+    Attributes:
+        margins: [hits, candidates, terms] each candidate's terms less the target's.
+        is_rival: [hits, candidates] false for the target, and past the end of a short list.
+        covariance: [hits, terms, terms] over that user's candidates.
+        knots: [hits, knots] that user's `knot_shares`.
+        gains: [hits] what the first rank would add to that user's NDCG.
+    """
+
+    margins: np.ndarray
+    is_rival: np.ndarray
+    covariance: np.ndarray
+    knots: np.ndarray
+    gains: np.ndarray
+
+
+def _find_hits(
+    ranker: Ranker, every_term: Ranker, users: np.ndarray, known: Matrix, targets: Matrix
+) -> _Hits:
+    who, candidates = ranker.everyone[users], np.full((len(users), CANDIDATES), -1)
+    for ranked in ranker.top(who, known, CANDIDATES):
+        candidates[ranked.users, ranked.ranks] = ranked.items
+    is_real = candidates >= 0
+    candidates = np.maximum(candidates, 0)
+    is_hit = is_real & (targets[np.arange(len(users))[:, None], candidates].toarray() > 0)
+    rows, places = np.nonzero(is_hit)
+    stride = len(rows) // MAX_HITS + 1
+    rows, places = rows[::stride], places[::stride]
+
+    hitters, repeats = np.unique(rows, return_inverse=True)
+    values = np.empty((len(hitters), CANDIDATES, len(every_term.terms)), np.float32)
+    for start in range(0, len(hitters), _USERS_AT_A_TIME):
+        block = hitters[start : start + _USERS_AT_A_TIME]
+        values[start : start + len(block)] = every_term.term_values(who[block], candidates[block])
+    shares = (is_real / np.maximum(is_real.sum(axis=1, keepdims=True), 1))[hitters, :, None]
+    values -= (values * shares).sum(axis=1, keepdims=True)
+    return _Hits(
+        margins=values[repeats] - values[repeats, places][:, None],
+        is_rival=is_real[rows] & (np.arange(CANDIDATES) != places[:, None]),
+        covariance=((values * shares).mT @ values)[repeats].astype(np.float32),
+        knots=knot_shares(row_counts(who.rows["items"])[rows]),
+        gains=(stride / ideal_gains(row_counts(targets)[rows], 20)).astype(np.float32),
+    )
+
+
+def smooth_ndcg(hits: _Hits, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Returns the users' summed NDCG@20 with soft ranks, and its slope in `weights` [knots, terms].
+
+    Scores are divided by their spread, so that larger weights do not pass for a better ranking.
+    """
+    own = (hits.knots @ weights.astype(np.float32))[:, :, None]
+    pull = hits.covariance @ own
+    variance = own.mT @ pull + 1e-12
+    softness = SOFTNESS * np.sqrt(variance)
+    leads = hits.margins @ (own / softness)
+    losses = (
+        (1 + np.tanh(leads[:, :, 0] / 2)) / 2 * hits.is_rival
+    )  # A sigmoid, several times faster.
+    ranks = 1 + losses.sum(axis=1)
+    is_shown = special.expit((20.5 - ranks) / 4)
+    worth = hits.gains * is_shown / np.log2(1 + ranks)
+    by_rank = -worth * ((1 - is_shown) / 4 + 1 / ((1 + ranks) * np.log(1 + ranks)))
+    by_lead = (by_rank[:, None] * losses * (1 - losses))[:, None]
+    by_own = (by_lead @ hits.margins).mT / softness - by_lead @ leads * pull / variance
+    return float(worth.sum(dtype=float)), hits.knots.T @ by_own[:, :, 0].astype(float)
+
+
+def _maximise(hits: _Hits, start: Weights, bounds: Bounds) -> Weights:
+    """Works on x = ln(1 + weight / prior), in which a factor costs alike and 0 can be reached."""
+    prior = np.stack([_prior(name) for name in start], axis=1)
+    low, high = np.array([bounds[name] for name in start]).T
+
+    def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        x = flat.reshape(prior.shape)
+        ndcg, slope = smooth_ndcg(hits, prior * np.expm1(x))
+        strayed, steps = x - np.log(2), np.diff(x, axis=0)
+        penalty = STRAYING * np.sum(strayed**2) + UNEVENNESS * np.sum(steps**2)
+        bends = np.diff(steps, axis=0, prepend=0, append=0)
+        gradient = 2 * (STRAYING * strayed - UNEVENNESS * bends) - slope * prior * np.exp(x)
+        return penalty - ndcg, gradient.ravel()
+
+    first, *limits = (
+        np.log1p(weights / prior).ravel()
+        for weights in (np.stack(list(start.values()), axis=1), low, high)
+    )
+    box, options = optimize.Bounds(*limits), {"maxiter": 60, "ftol": 1e-5}
+    best = optimize.minimize(cost, first, jac=True, bounds=box, method="L-BFGS-B", options=options)
+    weights = np.clip(np.round(prior * np.expm1(best.x.reshape(prior.shape)), 3), low, high)
+    return dict(zip(start, weights.T, strict=True))

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.linalg import diagonal
 from gbsr_tf.common.sparse import Matrix
-from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.ranking.learned import Vectors
 from gbsr_tf.settings.config import Config
 
 MAX_SIDE = 30_000  # 3.6 GB of float32.

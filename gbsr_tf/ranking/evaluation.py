@@ -1,57 +1,79 @@
 """Recall and NDCG under full ranking (§4.1.2)."""
 
-import itertools
-from collections.abc import Collection
+import dataclasses
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from gbsr_tf.common.sparse import row_counts
+from gbsr_tf.common.sparse import Matrix, row_counts
 from gbsr_tf.data.stages import Stage
-from gbsr_tf.ranking.top_k import Vectors, top_items
+from gbsr_tf.ranking.ranker import Ranker
+from gbsr_tf.ranking.top_k import Ranked
 
 STANDARD_CUTOFFS = (10, 20)
 SELECTION_METRIC = "ndcg@20"
-ACTIVITY_BOUNDS = (0, 5, 10, 20, 50, 100, np.inf)
+# Past this many users with a target, a seeded sample of them is scored. No benchmark has as many.
+MAX_SCORED_USERS = 20_000
 
 Metrics = dict[str, float]
 
 
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """How one system's lists fared.
+
+    Attributes:
+        scores: `recall@k` and `ndcg@k`, each [the scored users].
+        coverage: The share of all items that are in someone's first 20.
+    """
+
+    scores: dict[str, np.ndarray]
+    coverage: float
+
+    def means(self, among: np.ndarray | slice = slice(None)) -> Metrics:
+        """Returns nothing for no users."""
+        chosen = {name: each[among] for name, each in self.scores.items()}
+        return {name: float(each.mean()) for name, each in chosen.items() if len(each)}
+
+
+def sampled_users(targets: Matrix, most: int = MAX_SCORED_USERS) -> np.ndarray:
+    """Returns the users who have a target or, of more than `most`, always the same sample."""
+    users = np.flatnonzero(row_counts(targets))
+    return np.sort(np.random.default_rng(0).permutation(users)[:most])
+
+
+def ideal_gains(targets: np.ndarray, k: int) -> np.ndarray:
+    """Returns the DCG of min(k, that many) hits, for each number of `targets`."""
+    return np.cumsum(1 / np.log2(np.arange(k) + 2))[np.minimum(targets, k) - 1]
+
+
 def evaluate(
-    vectors: Vectors, stage: Stage, cutoffs: Collection[int] = STANDARD_CUTOFFS
-) -> Metrics:
-    """Returns `recall@k` and `ndcg@k`, averaged over the users who have a target, if any has."""
-    return _means(_per_user(vectors, stage, cutoffs), row_counts(stage.targets) > 0)
+    ranker: Ranker,
+    stage: Stage,
+    cutoffs: Collection[int] = STANDARD_CUTOFFS,
+    most: int = MAX_SCORED_USERS,
+) -> Outcome:
+    users = sampled_users(stage.targets, most)
+    lists = ranker.top(ranker.everyone[users], stage.known[users], max(cutoffs))
+    return score_lists(lists, stage.targets[users], cutoffs)
 
 
-def evaluate_by_activity(
-    vectors: Vectors, stage: Stage, cutoffs: Collection[int]
-) -> tuple[Metrics, list[Metrics]]:
-    """Returns `evaluate`'s result, and the same for users with `from_items` items and more."""
-    scores, is_scored = _per_user(vectors, stage, cutoffs), row_counts(stage.targets) > 0
-    activity, groups = row_counts(stage.full_graph()), []
-    for low, high in itertools.pairwise(ACTIVITY_BOUNDS):
-        members = is_scored & (low <= activity) & (activity < high)
-        groups.append({"from_items": low, "users": int(members.sum()), **_means(scores, members)})
-    return _means(scores, is_scored), groups
-
-
-def _means(scores: dict[str, np.ndarray], users: np.ndarray) -> Metrics:
-    return {name: float(each[users].mean()) for name, each in scores.items() if users.any()}
-
-
-def _per_user(vectors: Vectors, stage: Stage, cutoffs: Collection[int]) -> dict[str, np.ndarray]:
-    """Recall divides by a user's number of targets; the ideal DCG has min(k, that number) hits."""
-    wanted, longest = row_counts(stage.targets), max(cutoffs)
-    vectors, hits = vectors.padded(stage.known.shape), [np.empty((2, 0), int)]
-    for ranked in top_items(vectors, stage.known, np.flatnonzero(wanted), longest):
+def score_lists(lists: Iterable[Ranked], targets: Matrix, cutoffs: Collection[int]) -> Outcome:
+    """Recall divides by a user's number of `targets`, [users, items]. No list scores 0."""
+    wanted, hits, is_shown = (
+        row_counts(targets),
+        [np.empty((2, 0), int)],
+        np.zeros(targets.shape[1]),
+    )
+    for ranked in lists:
         if len(ranked.users):
-            is_hit = stage.targets[ranked.users, ranked.items] > 0
+            is_hit = targets[ranked.users, ranked.items] > 0
             hits.append(np.stack([ranked.users[is_hit], ranked.ranks[is_hit]]))
+            is_shown[ranked.items[ranked.ranks < 20]] = 1
     users, ranks = np.concatenate(hits, axis=1)
-    discounts = 1 / np.log2(np.arange(longest) + 2)
     scores = {}
     for k in sorted(cutoffs):
-        ideal = np.cumsum(discounts)[np.minimum(wanted[users], k) - 1]
-        for name, gains in (("recall", 1 / wanted[users]), ("ndcg", discounts[ranks] / ideal)):
+        ndcg = 1 / np.log2(ranks + 2) / ideal_gains(wanted[users], k)
+        for name, gains in (("recall", 1 / wanted[users]), ("ndcg", ndcg)):
             scores[f"{name}@{k}"] = np.bincount(users, gains * (ranks < k), len(wanted))
-    return scores
+    return Outcome(scores, float(is_shown.mean()))

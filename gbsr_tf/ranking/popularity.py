@@ -3,7 +3,7 @@
 import numpy as np
 
 from gbsr_tf.common.sparse import Matrix
-from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.ranking.learned import Vectors
 from gbsr_tf.settings.config import Config
 
 

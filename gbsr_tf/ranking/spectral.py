@@ -6,16 +6,16 @@ at almost no cost, much as EASE does, and yet remain a dot product.
 
 import numpy as np
 
-from gbsr_tf.common.linalg import diagonal, leading_components, unit_rows
+from gbsr_tf.common.linalg import diagonal, leading_components
 from gbsr_tf.common.sparse import Matrix, row_counts
-from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.ranking.terms import Tables
 
 # Added to an item's count, so that rare items shape no axis.
 ITEM_DAMPING = 60
 
 
-def spectral_vectors(pairs: Matrix, rank: int, seed: int) -> Vectors:
-    """Returns p, [users, rank], of length 1 (0 without items), and q, [items, rank], of about 1.
+def spectral_tables(pairs: Matrix, rank: int, seed: int) -> Tables:
+    """Returns q, [items, rank], with rows of about length 1, and the two factors that give p.
 
     With counts n, c_i = √(n_i + 60), and the SVD diag(n_a^-¼) R diag(1/c) ≈ U √λ Vᵀ:
 
@@ -31,6 +31,10 @@ def spectral_vectors(pairs: Matrix, rank: int, seed: int) -> Vectors:
     is_real = strengths > 1e-3 * strengths[0]
     strengths = strengths[is_real]
     axes = scaled.T @ (users[:, is_real] / strengths)
-    users = unit_rows(scaled @ axes * (strengths / (strengths + 2 * strengths.min())))
     items = np.sqrt(counts + ITEM_DAMPING)[:, None] * axes
-    return Vectors(users, items / np.sqrt(np.square(items).sum(axis=1) @ counts / pairs.nnz))
+    items /= np.sqrt(np.square(items).sum(axis=1) @ counts / pairs.nnz)
+    return {
+        "spectral": items.astype(np.float16),  # Most of a saved run, and no worse for it.
+        "spectral_axes": strengths / (strengths + 2 * strengths.min()),
+        "spectral_items": ITEM_DAMPING / (counts + ITEM_DAMPING),
+    }

@@ -6,7 +6,11 @@ time, the preset and the marks on planted links; readers do without each where i
 
 from typing import Any
 
+import numpy as np
+
 from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.ranking.ranker import ACTIVITY_KNOTS
 
 FORMAT_VERSION = 2
 
@@ -16,6 +20,18 @@ LATER_SETTINGS: dict[int, dict[str, Any]] = {
     1: {
         "fake_kind": "rewired",
         "fake_returned": 1.0,
+        "split": "random",
+        "epoch_steps": 0,
+        "finish_share": 0,
+        "newcomer_share": 0,
+        "taste_weight": 1,
+        "neighbour_weight": 0,
+        "friend_weight": 0,
+        "played_taste_weight": 0,
+        "recent_taste_weight": 0,
+        "recent_popularity_weight": 0,
+        "trend_weight": 0,
+        "recent_friend_weight": 0,
     },
 }
 
@@ -41,7 +57,20 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 def upgrade_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
     """Returns the contents of a `metrics.json`."""
     config = _upgrade_settings(metrics["config"], metrics.get("format", 1))
-    return {"version": None} | metrics | {"format": FORMAT_VERSION, "config": config}
+    later: dict[str, Any] = {"version": None, "comparison": {}}
+    return later | metrics | {"format": FORMAT_VERSION, "config": config}
+
+
+def upgrade_arrays(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Returns the contents of a `serving/arrays.npz`. Format 1's score was one product."""
+    if "users" not in arrays:
+        return arrays
+    known, (followers, friends) = arrays["known"], arrays["links"]
+    return {f"table/{name}": arrays[name] for name in ("users", "items", "parts")} | {
+        "profile/items": known,
+        "profile/friends": pair_matrix(followers, friends, (known.shape[0],) * 2),
+        "weight/taste": np.ones(len(ACTIVITY_KNOTS)),
+    }
 
 
 def upgrade_sweep(sweep: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from gbsr_tf.common.atomic import Replacement
 from gbsr_tf.common.sparse import Matrix
-from gbsr_tf.ranking.top_k import Vectors
+from gbsr_tf.ranking.ranker import Ranker
+from gbsr_tf.runs.formats import upgrade_arrays
 from gbsr_tf.runs.storage import read_arrays, reading, write_arrays
 
 REWRITE = "Delete the run's metrics.json and repeat the training command, with its --run_dir."
@@ -25,7 +26,7 @@ class Serving:
     Attributes:
         user_ids: The id of each user.
         item_ids: The id of each item.
-        vectors: The final vectors.
+        ranker: The score, and every user's items and friends.
         known: [users, items] pairs that are never recommended.
         links: [2, links]: follower and friend.
         confidence: [links], between 0 and 1.
@@ -37,7 +38,7 @@ class Serving:
 
     user_ids: list[str]
     item_ids: list[str]
-    vectors: Vectors
+    ranker: Ranker
     known: Matrix
     links: np.ndarray
     confidence: np.ndarray
@@ -54,13 +55,18 @@ class Serving:
     def item_numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.item_ids)}
 
+    @functools.cached_property
+    def mean_link_weight(self) -> float:
+        weights = self.ranker.everyone.rows["friends"].data
+        return float(weights.mean()) if len(weights) else 1.0
+
     def save(self, folder: Path, files: Replacement) -> str:
         """Adds its files to `files`, and returns the `version` that they will have."""
         folder.mkdir(exist_ok=True)
         ids = json.dumps({"users": self.user_ids, "items": self.item_ids}).encode()
         with files.open(folder / "ids.json") as file:
             file.write(ids)
-        arrays: dict[str, Any] = vars(self.vectors) | {"ids_checksum": zlib.crc32(ids)}
+        arrays: dict[str, Any] = self.ranker.arrays() | {"ids_checksum": zlib.crc32(ids)}
         arrays |= {name: each for name in _ARRAYS if (each := getattr(self, name)) is not None}
         with files.open(folder / "arrays.npz") as file:
             return write_arrays(file, arrays)
@@ -70,9 +76,9 @@ class Serving:
         """`RunFolder.load_result` also checks that these files belong to the run's metrics."""
         with reading(folder / "arrays.npz", REWRITE) as path:
             arrays, version = read_arrays(path)
-            vectors = Vectors(*(arrays[field.name] for field in dataclasses.fields(Vectors)))
+            ranker = Ranker.from_arrays(upgrade_arrays(arrays))
             stored = {name: arrays[name] for name in _ARRAYS if name in arrays}
-            serving = cls([], [], vectors, **stored, version=version)
+            serving = cls([], [], ranker, **stored, version=version)
         with reading(folder / "ids.json", REWRITE) as path:
             text = path.read_bytes()
             if "ids_checksum" in arrays and arrays["ids_checksum"] != zlib.crc32(text):

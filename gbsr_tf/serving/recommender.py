@@ -2,14 +2,14 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.common.sparse import pair_matrix
-from gbsr_tf.ranking.top_k import Ranked, top_items
+from gbsr_tf.ranking.top_k import Ranked
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings.fields import Settings, setting
 
@@ -29,31 +29,49 @@ class ListLength(Settings):
 def recommend(
     serving: Serving,
     users: Sequence[str] | None = None,
-    friends: Sequence[str] | None = None,
+    friends: Sequence[str] | Mapping[str, float] | None = None,
     items: Sequence[str] | None = None,
     k: int = ListLength.k,
 ) -> Iterator[Recommendation]:
-    """Returns rows of `COLUMNS` for `users`, by default all, or for one newcomer.
+    """Returns rows of `COLUMNS` for `users`, by default all. Every id is checked before the first.
 
-    A newcomer is given by `friends`, `items` or both. Every id is checked before the first row.
+    `friends` and `items` describe a newcomer, or add to what is known of one user.
     """
-    k = ListLength(k=k).k
+    k, ranker = ListLength(k=k).k, serving.ranker
+    rows = None if users is None else id_numbers(users, serving.user_numbers, "user")
+    names = serving.user_ids if rows is None else [serving.user_ids[row] for row in rows]
     if friends is None and items is None:
-        everyone = np.arange(len(serving.user_ids))
-        rows = everyone if users is None else id_numbers(users, serving.user_numbers, "user")
-        blocks = top_items(serving.vectors, serving.known, rows, k)
-        return _named(blocks, serving.user_ids, serving.item_ids)
-    if users is not None:
-        raise UserError("Give either --users, or a newcomer's --friends and --items, not both.")
-    if not friends and not items:
+        who, known = ranker.everyone, serving.known
+        who, known = (who, known) if rows is None else (who[rows], known[rows])
+        return _named(ranker.top(who, known, k), names, serving.item_ids)
+    if rows is not None and len(rows) != 1:
+        raise UserError("--friends and --items describe one person. Give one of --users, or none.")
+    if rows is None and not friends and not items:
         raise UserError("A newcomer needs at least one friend or item.")
-    if not serving.vectors.are_embeddings:
+    if not ranker.has_embeddings:
         raise UserError("--backbone=ease has no vectors to make a newcomer's from.")
-    friend_rows = id_numbers(friends or (), serving.user_numbers, "user")
-    item_rows = id_numbers(items or (), serving.item_numbers, "item")
-    known = pair_matrix(np.zeros_like(item_rows), item_rows, (1, len(serving.item_ids)))
-    blocks = top_items(serving.vectors.newcomer(friend_rows, item_rows), known, np.array([0]), k)
-    return _named(blocks, [NEWCOMER], serving.item_ids)
+    user = None if rows is None else int(rows[0])
+    clicked = id_numbers(items or (), serving.item_numbers, "item")
+    who = ranker.everyone.extended(user, clicked, _link_weights(serving, user, friends or ()))
+    known = who.rows["items"] if rows is None else who.rows["items"] + serving.known[rows]
+    return _named(
+        ranker.top(who, known, k), [NEWCOMER] if rows is None else names, serving.item_ids
+    )
+
+
+def _link_weights(
+    serving: Serving, user: int | None, friends: Sequence[str] | Mapping[str, float]
+) -> dict[int, float]:
+    """A new link with no weight of its own gets the mean of the run's links."""
+    numbers = id_numbers(list(friends), serving.user_numbers, "user").tolist()
+    if isinstance(friends, Mapping):
+        given = {serving.user_numbers[name.strip()]: weight for name, weight in friends.items()}
+        if not all(isinstance(weight, Real) and 0 <= weight <= 1000 for weight in given.values()):
+            raise UserError("The weight of each of `friends` must be a number from 0 to 1,000.")
+        return given
+    links = serving.ranker.everyone.rows["friends"]
+    old = set() if user is None or not numbers else {user, *links[[user]].indices.tolist()}
+    return {friend: serving.mean_link_weight for friend in numbers if friend not in old}
 
 
 def link_columns(serving: Serving) -> tuple[str, ...]:

@@ -36,6 +36,8 @@ class LossEntry(NamedTuple):
         least_travel: A run lasts at least this many steps, divided by the learning rate.
         patience_epochs: The epochs without a gain that end a run.
         patience_steps: The steps without a gain that must also have passed.
+        least_gain: The share by which a score must rise to count as a gain.
+        validation_users: The most users that each epoch is scored on.
         is_slow: Whether it starts on a plateau, and later gains less per epoch than scores vary.
     """
 
@@ -45,6 +47,8 @@ class LossEntry(NamedTuple):
     least_travel: float = 5
     patience_epochs: int = 11
     patience_steps: int = 300
+    least_gain: float = 0
+    validation_users: int = 20_000
     is_slow: bool = True
 
 
@@ -81,8 +85,10 @@ LOSSES = {
         uses_negatives=False,
         is_cosine=True,
         least_travel=2,
-        patience_epochs=2,
-        patience_steps=80,
+        patience_epochs=1,
+        patience_steps=30,
+        least_gain=0.01,
+        validation_users=5000,
         is_slow=False,
     ),
 }

@@ -8,11 +8,12 @@ from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS, LOSSES
 from gbsr_tf.settings.fields import as_flag, setting
 from gbsr_tf.settings.inputs import InputOptions
 from gbsr_tf.settings.planting import PlantingOptions
-from gbsr_tf.settings.score import ScoreOptions
+from gbsr_tf.settings.score import LEARNED_TERMS, ScoreOptions
 
 SOURCES = ("interactions", "social", "valid", "test")
 PATHS = (*SOURCES, "run_dir", "data_dir")
 IN_MEMORY = "(in memory)"  # Stands for the path of a source that is no file.
+MAX_BATCH = 2**20
 MAX_HSIC_BATCH = 16_384  # HSIC's memory is quadratic in the batch.
 
 
@@ -43,7 +44,7 @@ class Method(ScoreOptions):
     init_std: float = setting(0.01, "Standard deviation of the initial embeddings.", above=0)
     l2: float = setting(1e-4, "λ, the weight of the L2 penalty (Eq. 20).", at_least=0)
     learning_rate: float = setting(1e-3, "Adam's learning rate.", at_least=1e-8)
-    batch_size: int = setting(2048, "Training pairs per step.", at_least=1, at_most=2**20)
+    batch_size: int = setting(2048, "Training pairs per step.", at_least=1, at_most=MAX_BATCH)
 
     # Beyond the paper. flags/tuned.flags turns these on.
     loss: str = setting(
@@ -65,6 +66,18 @@ class Method(ScoreOptions):
     )
     momentum: float = setting(0.9, "Adam's β₁.", at_least=0, below=1)
     weight_decay: float = setting(0.0, "Decoupled weight decay, as in AdamW.", at_least=0)
+    epoch_steps: int = setting(
+        0,
+        "The batch grows with the data, so that an epoch has at most this many steps. It does not "
+        "with 0, under HSIC, or if you give --batch_size.",
+        at_least=0,
+    )
+    finish_share: float = setting(
+        0.0,
+        "Train on, for this share of the chosen epochs, each time that held-out pairs return.",
+        at_least=0,
+        at_most=10,
+    )
 
     # The baselines: see docs/baselines.md.
     prune_share: float = setting(
@@ -114,14 +127,18 @@ class Config(InputOptions, Method, PlantingOptions):
         choices=("validation", "test"),
     )
     epochs: int = setting(
-        1000, "Upper limit on epochs. Raise it to continue a run.", at_least=1, identity=False
+        1000,
+        "Upper limit on epochs. Raise it to continue a run. Under --preset=tuned, 0 gives the "
+        "terms that need no training.",
+        at_least=0,
+        identity=False,
     )
     max_minutes: float | None = setting(
         None, "End after the epoch that passes this much training time.", above=0, identity=False
     )
     patience: int | None = setting(
         None,
-        "Epochs without a gain that end a run. Default: 2 with the softmax; 11 with BPR, and more "
+        "Epochs without a gain that end a run. Default: 1 with the softmax; 11 with BPR, and more "
         "while the scores' mean is rising.",
         at_least=1,
         identity=False,
@@ -165,6 +182,25 @@ class Config(InputOptions, Method, PlantingOptions):
                 f"HSIC compares all pairs of a batch, so --batch_size must be at most "
                 f"{MAX_HSIC_BATCH:,} unless --beta=0."
             )
+        if self.is_trained and not self.epochs:
+            raise UserError("--epochs=0 cannot continue a trained run. Use another --run_dir.")
+        if not self.weight_bounds():
+            raise UserError("The score has no term with a weight. --epochs=0 needs --preset=tuned.")
+        entry = DENOISERS[self.denoiser]
+        if not self.is_trained and (entry.gate or entry.phases):
+            raise UserError(
+                f"--denoiser={self.denoiser} needs training, and no learned term has a weight."
+            )
+
+    @property
+    def is_trained(self) -> bool:
+        learns = not self.weight_bounds().keys().isdisjoint(LEARNED_TERMS)
+        return learns and BACKBONES[self.backbone].is_trained
+
+    def batch_for(self, pairs: int) -> int:
+        """HSIC's cost and meaning change with the batch, so it keeps its size."""
+        grows = self.epoch_steps and not self.uses_hsic
+        return max(self.batch_size, min(-(-pairs // self.epoch_steps), MAX_BATCH) if grows else 0)
 
     @property
     def uses_hsic(self) -> bool:

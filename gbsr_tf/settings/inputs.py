@@ -166,9 +166,16 @@ class InputOptions(Settings):
     directed: bool = setting(
         False, "Keep the direction of links. Otherwise each counts both ways.", identity=False
     )
+    split: str = setting(
+        "auto",
+        "time: the latest events are the test, and those just before them validation. random: a "
+        "share of each user's pairs. auto: by time where the times allow it.",
+        choices=("auto", "time", "random"),
+        identity=False,
+    )
     test_fraction: float = setting(
         0.2,
-        "Share of each user's pairs that is held out when there is no --test. May be 0.",
+        "Share of the events, or of each user's pairs, that is held out without --test. May be 0.",
         at_least=0,
         below=1,
         identity=False,

@@ -11,6 +11,7 @@ from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS
 from gbsr_tf.settings.config import SOURCES, Config, Method
 from gbsr_tf.settings.fields import as_flag, parse_value, value_type
 from gbsr_tf.settings.inputs import InputOptions
+from gbsr_tf.settings.score import LEARNED_TERMS
 
 FIELDS = {field.name: field for field in dataclasses.fields(Config)}
 _FILE_OPTIONS = {field.name for field in dataclasses.fields(InputOptions)} - {"split_seed"}
@@ -46,17 +47,16 @@ def resolve(**given: Any) -> Config:
     chosen = Config(**names, denoiser="none")  # type: ignore[arg-type]
     settings: dict[str, Any] = {}
     # A backbone's file comes last: it holds what that backbone needs under any recipe.
-    for stem in (
-        chosen.dataset,
-        chosen.preset,
-        f"{chosen.dataset}_{chosen.preset}",
-        chosen.backbone,
-    ):
+    for stem in (chosen.dataset, chosen.preset, chosen.backbone):
         settings |= read_flagfile(stem)
     if not BACKBONES[chosen.backbone].reads_links:
         settings["denoiser"] = "none"
     elif files and "social" not in given:
         raise UserError(f"--backbone={chosen.backbone} needs --social, your file of links.")
+    if "batch_size" in given:
+        settings["epoch_steps"] = 0
+    if given.get("epochs") == 0 and BACKBONES[chosen.backbone].is_trained:
+        settings |= {f"{term}_weight": 0 for term in LEARNED_TERMS}
     config = Config(**settings | given)
     idle = [f"--{name}" for name in GATE_SETTINGS if name in given]
     if idle and DENOISERS[config.denoiser].gate is None:
@@ -91,7 +91,15 @@ def read_flagfile(stem: str | None) -> dict[str, Any]:
 
 def beside_the_paper(config: Config) -> str:
     """Says whose method a run follows. The paper and its authors' code differ in HSIC."""
-    differences = " ".join(differences_from_paper(config))
+    flags = differences_from_paper(config)
+    if config.preset != "paper":
+        recipe = Config(**read_flagfile(config.preset))
+        implied = {as_flag(name, value) for name, value in vars(recipe).items()}
+        flags = [
+            f"--preset={config.preset} (our own recipe)",
+            *(f for f in flags if f not in implied),
+        ]
+    differences = " ".join(flags)
     if config.uses_hsic and config.hsic == "released":
         note = "HSIC, which follows the authors' code (--hsic=paper is Eq. 11 and 13 as printed)"
         differences = f"{differences}, and {note}" if differences else note

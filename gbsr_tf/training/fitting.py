@@ -10,12 +10,15 @@ import keras
 import numpy as np
 
 from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.model.gbsr import GBSR
-from gbsr_tf.ranking.blending import Blender, epoch_blend
+from gbsr_tf.model.graph import Graph
+from gbsr_tf.ranking.assembly import assemble, epoch_blend
 from gbsr_tf.ranking.evaluation import evaluate
 from gbsr_tf.runs.folder import Checkpoint, RunFolder
+from gbsr_tf.settings.catalog import LOSSES
 from gbsr_tf.settings.config import Config
 from gbsr_tf.training.board import Board
 from gbsr_tf.training.progress import Progress
@@ -34,7 +37,7 @@ def fit(
 ) -> None:
     """Trains a compiled model on from `checkpoint`, which it keeps up to date."""
     config, done = model.config, len(checkpoint.history)
-    sampler = TripleSampler(stage.graph, config.batch_size, config.seed)
+    sampler = TripleSampler(stage.graph, config.batch_for(stage.graph.nnz), config.seed)
     if (
         config.epochs == Config.epochs
         and config.epochs * sampler.steps_per_epoch < rule.least_steps
@@ -58,6 +61,37 @@ def fit(
             callbacks=[_Supervisor(stage, rule, folder, checkpoint, board, progress), *callbacks],
             verbose=0,
         )
+
+
+def finish(model: GBSR, pairs: Matrix, links: Matrix, epochs: int) -> GBSR:
+    """Returns a model of a larger graph, trained on from `model` at a rate that falls to zero.
+
+    Weights that belong to the old graph's edges start again.
+    """
+    config, later = model.config, type(model)(Graph(pairs, links), config=model.config)
+    later.compile()
+    for old, new in zip(model.weights, later.weights, strict=True):
+        if new is later.embeddings:
+            new.assign(model.embeddings_for(*pairs.shape))
+        elif new.shape == old.shape:
+            new.assign(old)
+    steps = TripleSampler(pairs, config.batch_for(pairs.nnz), config.seed).steps_per_epoch
+
+    def lower_rate(step: int, logs: dict[str, float]) -> None:
+        done = int(later.optimizer.iterations) / (steps * epochs)
+        later.optimizer.learning_rate = config.learning_rate * (1 - done)
+
+    with contextlib.closing(Progress(steps, config.select_on)) as progress:
+        callback = keras.callbacks.LambdaCallback(
+            on_epoch_begin=lambda epoch, logs: progress.begin_epoch(epoch + 1),
+            on_train_batch_begin=lower_rate,
+            on_train_batch_end=lambda step, logs: progress.end_step(step + 1, logs["loss"]),
+            on_epoch_end=lambda epoch, logs: progress.close(),
+        )
+        later.fit(later.training_graph, epochs=epochs, callbacks=[callback], verbose=0)
+    if not all(np.isfinite(weight).all() for weight in later.get_weights()):
+        raise UserError("Training diverged while finishing. Lower --learning_rate.")
+    return later
 
 
 class _Supervisor(keras.callbacks.Callback):
@@ -92,9 +126,7 @@ class _Supervisor(keras.callbacks.Callback):
         state.weights = model.get_weights()
         self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
         if self._rule.is_scored(epoch + 1):
-            scorer = Blender(model.config, model.final_vectors(), self._stage)
-            scores = evaluate(scorer.vectors(epoch_blend(model.config)), self._stage)
-            logs |= {f"val_{name}": score for name, score in scores.items()}  # For later callbacks.
+            logs |= self._validate()  # For later callbacks too.
             record |= logs
         self._board.write_epoch(epoch + 1, logs, model.link_weights()[0])
         # A checkpoint cannot hold the time that it takes to write, so the next epoch counts it.
@@ -110,6 +142,13 @@ class _Supervisor(keras.callbacks.Callback):
         self._unbilled_seconds = time.perf_counter() - saving_start
         model.stop_training |= self._rule.reason(state.history) is not None
         self._progress.end_epoch(state.history, model.stop_training)
+
+    def _validate(self) -> dict[str, float]:
+        model, config, stage = self.model, self.model.config, self._stage
+        social = model.training_graph.matrices[0]
+        ranker = assemble(config, epoch_blend(config), model.final_vectors(), stage, social)
+        outcome = evaluate(ranker, stage, most=LOSSES[config.loss].validation_users)
+        return {f"val_{name}": score for name, score in outcome.means().items()}
 
     def _require_finite(self, is_finite: bool) -> None:
         done = len(self._checkpoint.history)

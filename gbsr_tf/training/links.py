@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gbsr_tf.common.sparse import Matrix
+from gbsr_tf.common.sparse import Matrix, resized
+from gbsr_tf.data.dataset import Dataset
+from gbsr_tf.data.stages import Stage
 from gbsr_tf.links.fake_links import auc
 from gbsr_tf.links.link_keys import entry_keys, is_among
 from gbsr_tf.links.weights import LinkWeights
@@ -26,9 +28,9 @@ class Links:
     found: LinkWeights
     is_fake: np.ndarray | None = None
 
-    def weighted(self) -> Matrix:
+    def weighted(self, users: int) -> Matrix:
         """Returns S for training: its values are the weights, and removed links are gone."""
-        matrix = self.social.copy()
+        matrix = resized(self.social, (users, users))
         matrix.data = self.found.weights.copy()
         matrix.eliminate_zeros()
         return matrix
@@ -41,24 +43,41 @@ class Links:
         return facts | {"least_confidence": least}
 
 
-def prepare_links(
-    config: Config, social: Matrix, pairs: Matrix, folder: RunFolder, fake_keys: np.ndarray
-) -> Links:
-    """`pairs` are those that training sees; a denoiser sees no others. See `with_fake_links`."""
-    users, is_fake = pairs.shape[0], None
-    social = social[:users, :users]
-    if not BACKBONES[config.backbone].reads_links:
-        social = Matrix((users, users), dtype=np.float32)
-    if config.fake_links:
-        is_fake = is_among(entry_keys(social), fake_keys)
-        log.info(f"Planted {is_fake.sum():,} fake directed links among {social.nnz:,}.")
-    weigher = DENOISERS[config.denoiser].weigher
-    if weigher is None:
-        return Links(social, LinkWeights(social.data, social.data), is_fake)
-    found = folder.load_link_weights()
-    if found is None:
-        log.info("Weighing the links.")
-        found = pkgutil.resolve_name(weigher)(config, pairs, social)
-        folder.save_link_weights(found)
-    log.info(found.note)
-    return Links(social, found, is_fake)
+class StagedLinks:
+    """Weighs the links that each stage knows, by that stage's pairs. Ask in the stages' order.
+
+    A stage with no further links keeps the weights of the one before. `fake_keys` are those of
+    `with_fake_links`.
+    """
+
+    def __init__(
+        self, config: Config, data: Dataset, fake_keys: np.ndarray, folder: RunFolder
+    ) -> None:
+        self._config, self._data, self._fake_keys, self._folder = config, data, fake_keys, folder
+        self._last: Links | None = None
+
+    def at(self, stage: Stage) -> Links:
+        users, is_fake = stage.graph.shape[0], None
+        social = self._data.links_before(stage.cut)[:users, :users]
+        if not BACKBONES[self._config.backbone].reads_links:
+            social = Matrix((users, users), dtype=np.float32)
+        if self._last is None or self._last.social.nnz < social.nnz:
+            if self._config.fake_links:
+                is_fake = is_among(entry_keys(social), self._fake_keys)
+                log.info(f"Planted {is_fake.sum():,} fake directed links among {social.nnz:,}.")
+            self._last = Links(social, self._weigh(stage.graph, social), is_fake)
+        return self._last
+
+    def _weigh(self, pairs: Matrix, social: Matrix) -> LinkWeights:
+        """The folder keeps the first stage's weights, which a resumed run must train on."""
+        weigher, is_first = DENOISERS[self._config.denoiser].weigher, self._last is None
+        if weigher is None or not social.nnz:
+            return LinkWeights(social.data, social.data)
+        found = self._folder.load_link_weights() if is_first else None
+        if found is None:
+            log.info("Weighing the links.")
+            found = pkgutil.resolve_name(weigher)(self._config, pairs, social)
+            if is_first:
+                self._folder.save_link_weights(found)
+        log.info(found.note)
+        return found

@@ -13,22 +13,19 @@ from gbsr_tf.common.runtime import prepare_tensorflow
 from gbsr_tf.common.sparse import entry_rows
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.description import data_report
-from gbsr_tf.data.stages import Stages, plan_stages
+from gbsr_tf.data.stages import Stage, Stages, plan_stages
 from gbsr_tf.links.pollution import with_fake_links
-from gbsr_tf.ranking.evaluation import (
-    SELECTION_METRIC,
-    STANDARD_CUTOFFS,
-    evaluate,
-    evaluate_by_activity,
-)
+from gbsr_tf.ranking.assembly import assemble, choose_blend, plain_ranker
+from gbsr_tf.ranking.evaluation import SELECTION_METRIC, STANDARD_CUTOFFS, evaluate
 from gbsr_tf.ranking.popularity import popularity
+from gbsr_tf.ranking.ranker import Ranker
+from gbsr_tf.ranking.verdict import Verdict
 from gbsr_tf.runs.folder import RUNS, RunFolder, run_name, source_digest
 from gbsr_tf.runs.saved import Serving
-from gbsr_tf.settings.catalog import BACKBONES
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import beside_the_paper
 from gbsr_tf.training import provenance, systems
-from gbsr_tf.training.links import prepare_links
+from gbsr_tf.training.links import Links, StagedLinks
 from gbsr_tf.training.stopping import StoppingRule
 
 log = logging.getLogger(__name__)
@@ -44,8 +41,11 @@ def run(
     log.info("\n".join(data_report(dataset)))
     log.info(beside_the_paper(config))
     dataset, fake_keys = with_fake_links(dataset, config, config.seed)
-    stages = plan_stages(dataset, config.select_on, config.split_seed)
-    baseline = evaluate(popularity(stages.training.full_graph()), stages.training)
+    stages = plan_stages(
+        dataset, config.select_on, config.split_seed, config.newcomer_share, config.finish_share > 0
+    )
+    training = stages.training
+    baseline = evaluate(plain_ranker(popularity(training.full_graph()), training), training).means()
     rule = StoppingRule(config, baseline.get(SELECTION_METRIC))
     cutoffs = {*STANDARD_CUTOFFS, *config.top_k}
 
@@ -67,17 +67,17 @@ def run(
             )
 
         prepare_tensorflow()
-        links = prepare_links(config, dataset.social, stages.training.graph, folder, fake_keys)
-        if BACKBONES[config.backbone].is_trained:
-            system = systems.train(stages.training, links, rule, folder, checkpoint, callbacks)
-        else:
-            system = systems.solve(config, stages.training, links)
-        scores, serving = _test_and_serve(system, dataset, stages, cutoffs)
+        links = StagedLinks(config, dataset, fake_keys, folder)
+        system = (
+            systems.Trained(training, links.at(training), rule, folder, checkpoint, callbacks)
+            if config.is_trained
+            else systems.ClosedForm(config)
+        )
+        scores, serving = _choose_test_and_serve(config, system, links, dataset, stages, cutoffs)
         metrics = {
             **provenance.describe(config),
             "data_hash": data_hash,
             **scores,
-            "links": system.links.facts(),
             "seconds": time.perf_counter() - start + sum(r["seconds"] for r in resumed),
             "cpu_seconds": time.process_time() - cpu_start + sum(r["cpu_seconds"] for r in resumed),
             **system.facts,
@@ -110,17 +110,36 @@ def _still_answers(metrics: dict[str, Any], rule: StoppingRule, cutoffs: set[int
     return is_over and (not metrics["test"] or all(f"ndcg@{k}" in metrics["test"] for k in cutoffs))
 
 
-def _test_and_serve(
-    system: systems.System, dataset: Dataset, stages: Stages, cutoffs: set[int]
+def _choose_test_and_serve(
+    config: Config,
+    system: systems.Trained | systems.ClosedForm,
+    staged: StagedLinks,
+    dataset: Dataset,
+    stages: Stages,
+    cutoffs: set[int],
 ) -> tuple[dict[str, Any], Serving]:
-    vectors = system.vectors(stages.test)
-    test, by_activity = evaluate_by_activity(vectors, stages.test, cutoffs)
-    baseline = evaluate(popularity(stages.test.full_graph()), stages.test, cutoffs)
+    """Goes through the three stages, in the order of what they know."""
+    log.info("Scoring the best epoch.")
+    training, links = stages.training, staged.at(stages.training)
+    social = links.weighted(training.graph.shape[0])
+    blend, validation = choose_blend(config, system.at(training, links)[0], training, social)
+
+    def ranker_at(stage: Stage) -> tuple[Ranker, Links]:
+        links = staged.at(stage)
+        vectors, gated = system.at(stage, links)
+        return assemble(config, blend, vectors, stage, links.weighted(stage.graph.shape[0])), gated
+
+    ranker, links = ranker_at(stages.test)
+    log.info("Testing.")
+    verdict = Verdict.of(ranker, stages.test, dataset.links_before(stages.test.cut), cutoffs)
     if stages.serving is not stages.test:
-        vectors = system.vectors(stages.serving)
-    social, found = system.links.social, system.links.found
-    ends = np.stack([entry_rows(social), social.indices])
-    ids = dataset.user_ids, dataset.item_ids
-    per_link = ends, found.confidence, found.weights
-    serving = Serving(*ids, vectors, stages.serving.known, *per_link, system.links.is_fake)
-    return {"test": test, "popularity": baseline, "test_by_activity": by_activity}, serving
+        del ranker  # Its tables are most of the memory.
+        ranker, links = ranker_at(stages.serving)
+    ends = np.stack([entry_rows(links.social), links.social.indices])
+    ids, per_link = (
+        (dataset.user_ids, dataset.item_ids),
+        (ends, links.found.confidence, links.found.weights),
+    )
+    serving = Serving(*ids, ranker, stages.serving.known, *per_link, links.is_fake)
+    facts = verdict.facts() | blend.facts(training)
+    return facts | {"validation": validation, "links": links.facts()}, serving

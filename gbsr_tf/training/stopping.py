@@ -67,8 +67,11 @@ class StoppingRule:
             # The first epoch can score well above the plateau that follows it. A run that is
             # climbing back must not be measured against that.
             history = [r for r in history if r["steps"] >= self.least_steps] or history
-        # The first of equal scores: a score that never moves must still end the run.
-        best, last = max(history, key=lambda record: record[SCORE]), history[-1]
+        # Equal scores are no gain: a score that never moves must still end the run.
+        best, last = history[0], history[-1]
+        for record in history:
+            if record[SCORE] > (1 + LOSSES[self.config.loss].least_gain) * best[SCORE]:
+                best = record
         # A run that is still at popularity's level may be on a longer plateau than usual.
         grace = 3 if best[SCORE] < 1.2 * popularity_score else 1
         epochs, steps = patient_epochs(self.config), LOSSES[self.config.loss].patience_steps

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gbsr_tf.data.description import counted
 from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
 from gbsr_tf.settings.config import Config
 from gbsr_tf.training.published import paper_row
@@ -12,7 +13,7 @@ KEPT_CONFIDENCE = 0.5
 
 
 def summarise(config: Config, metrics: dict[str, Any]) -> str:
-    """Returns the test figures beside popularity's and the paper's, and how training ended."""
+    """Returns the test figures beside the baselines' and the paper's, and how training ended."""
     rows = cells(config, metrics)
     width = max((len(row[0]) for row in rows), default=0)
     table = [row[0].ljust(width) + "".join(cell.rjust(12) for cell in row[1:]) for row in rows]
@@ -29,7 +30,8 @@ def cells(config: Config, metrics: dict[str, Any]) -> list[list[str]]:
     """Returns the table of test figures, its header first, or nothing."""
     if not metrics["test"]:
         return []
-    rows = {system_name(config): metrics["test"], "popularity": metrics["popularity"]}
+    baselines = metrics["comparison"].get("baselines", {"popularity": metrics["popularity"]})
+    rows = {system_name(config): metrics["test"]} | baselines
     if paper := paper_row(metrics["config"]):
         rows[f"paper's {paper[0]}"] = paper[1]
     names = [f"{metric}@{k}" for k in config.top_k for metric in ("recall", "ndcg")]
@@ -41,11 +43,12 @@ def cells(config: Config, metrics: dict[str, Any]) -> list[list[str]]:
 
 def notes(config: Config, metrics: dict[str, Any]) -> list[str]:
     lines = [] if metrics["test"] else ["No test pairs, so no test figures."]
+    lines += _verdict(metrics["comparison"]) if metrics["comparison"] else []
     lines += _ending(config, metrics) if metrics["history"] else []
     blend, links = metrics.get("blend", {}), metrics["links"]
-    if any(blend.values()):
-        weights = ", ".join(f"{name} {weight:g}" for name, weight in blend.items())
-        lines.append(f"Weights in the score: {weights}.")
+    if any(weight for name, weight in blend.items() if name != "taste"):
+        weights = ", ".join(f"{name} {weight:.2g}" for name, weight in blend.items() if weight)
+        lines.append(f"Weights in a typical user's score: {weights}.")
     if links["random_share"] is not None:
         lines.append(f"Links that look random: {links['random_share']:.0%}.")
     lines += kept_every_link(config.denoiser, links.get("least_confidence"))
@@ -64,6 +67,21 @@ def kept_every_link(denoiser: str, least_confidence: float | None) -> list[str]:
     ]
 
 
+def _verdict(comparison: dict[str, Any]) -> list[str]:
+    lead, users = comparison["lead"], counted(comparison["users"], "user")
+    if comparison["users"] < comparison["of_users"]:
+        users = f"a sample of {users}, out of {comparison['of_users']:,}"
+    line = f"Lead in ndcg@20 over {lead['over']}: {lead['mean']:+.4f}"
+    if lead["low"] is None:
+        return [f"{line}, for {users}, which shows nothing."]
+    lines = [f"{line} (95% interval {lead['low']:+.4f} to {lead['high']:+.4f}, over {users})."]
+    if lead["high"] < 0:
+        lines.append(f"This run is WORSE than {lead['over']}.")
+    elif lead["low"] <= 0:
+        lines.append(f"This run does NOT beat {lead['over']} by more than chance.")
+    return lines
+
+
 def _ending(config: Config, metrics: dict[str, Any]) -> list[str]:
     history, best = metrics["history"], metrics["best_epoch"]
     is_scored = SCORE in history[-1]
@@ -76,6 +94,8 @@ def _ending(config: Config, metrics: dict[str, Any]) -> list[str]:
         lines = [
             f"Trained for {history[-1]['steps']:,} steps; too few pairs to choose an epoch on."
         ]
+    if metrics["stopped"] == "callback":
+        lines.append("Stopped by a callback. Repeat the call without it to continue this run.")
     if was_cut_short(metrics):
         is_rising = is_scored and len(history) - best < patient_epochs(config)
         state = "while still improving" if is_rising else "before its end"

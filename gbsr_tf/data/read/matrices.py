@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix
+from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix, without
 from gbsr_tf.data.dataset import Events
 from gbsr_tf.data.description import counted
 from gbsr_tf.data.read.pairs import Pairs
@@ -42,11 +42,6 @@ class Numbering:
         return self._numbers[column][column.codes]
 
 
-def without(pairs: Matrix, removed: Matrix) -> Matrix:
-    """Returns the pairs that `removed` does not hold."""
-    return Matrix(pairs > removed, dtype=np.float32)
-
-
 def _note(notes: list[str], label: str, count: int | np.integer, noun: str, fate: str) -> None:
     if count:
         notes.append(f"{label}: {counted(count, noun)} {fate}.")
@@ -68,8 +63,8 @@ def _sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def rated_pairs(
     pairs: Pairs, users: Numbering, items: Numbering, min_rating: float | None, notes: list[str]
-) -> tuple[Events, Matrix, Matrix]:
-    """Returns (events, liked, disliked). Of several ratings for one pair, the highest counts."""
+) -> tuple[Events, Events, Matrix, Matrix]:
+    """Returns the high and the low rows, then as pairs. Of a pair's ratings, the highest counts."""
     rows, columns = users.of_rows(pairs.users), items.of_rows(pairs.others)
     shape, is_low = (len(users.ids), len(items.ids)), np.zeros(len(rows), bool)
     if min_rating is not None and pairs.values is not None:
@@ -93,11 +88,16 @@ def rated_pairs(
         weights=None if pairs.weights is None else pairs.weights[order],
         times_are_dates=pairs.times_are_dates,
     )
-    liked = pair_matrix(events.users, events.items, shape)
-    disliked = without(pair_matrix(rows[is_low], columns[is_low], shape), liked)
+    liked = events.pairs(shape)
+    low = Events(
+        users=rows[is_low],
+        items=columns[is_low],
+        times=None if pairs.times is None else pairs.times[is_low],
+    )
+    disliked = without(low.pairs(shape), liked)
     _note(notes, pairs.name, len(rows) - liked.nnz - disliked.nnz, "repeated pair", "dropped")
     _note(notes, pairs.name, disliked.nnz, "pair", "below --min_rating set aside")
-    return events, liked, disliked
+    return events, low, liked, disliked
 
 
 def unseen_pairs(pairs: Matrix, seen: Matrix, label: str, notes: list[str]) -> Matrix:

@@ -1,7 +1,6 @@
 """Turns a user's own files or tables into a `Dataset`."""
 
 import contextlib
-import dataclasses
 import os
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,14 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.common.sparse import pair_matrix, without
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.read import matrices
 from gbsr_tf.data.read.formats import read_source, uncompressed
-from gbsr_tf.data.read.matrices import Numbering, rated_pairs, suspect_ids, unseen_pairs, without
+from gbsr_tf.data.read.matrices import Numbering, rated_pairs, suspect_ids, unseen_pairs
 from gbsr_tf.data.read.pairs import Pairs
 from gbsr_tf.data.read.schema import Schema
-from gbsr_tf.data.splits import split_per_user
+from gbsr_tf.data.timeline import split
 from gbsr_tf.settings.inputs import InputOptions
 
 # A path, a pandas, polars or Arrow table, a sparse matrix, a graph, or an array or list of pairs.
@@ -31,13 +30,8 @@ def load_own_data(
     *,
     options: InputOptions,
 ) -> Dataset:
-    """Reads the sources, and splits the interactions at random unless `test` is given."""
-    data = read_own_data(interactions, social, valid, test, options=options)
-    if data.test_is_given:
-        return data
-    rng = np.random.default_rng([options.split_seed, 0])
-    train, held_out = split_per_user(data.train, options.test_fraction, rng)
-    return dataclasses.replace(data, train=train, test=held_out)
+    """Reads the sources, and splits them as `options` say."""
+    return split(read_own_data(interactions, social, valid, test, options=options), options)
 
 
 def read_own_data(
@@ -74,21 +68,23 @@ def read_own_data(
     notes = [f"Read {each.name}: {each.reading}." for each in read.values()]
     notes += [f"{each.name}: {note}" for each in read.values() for note in each.notes]
 
-    events = valid_pairs = times = None
+    events = dislikes = valid_pairs = times = None
     train = disliked = test_pairs = pair_matrix([], [], (len(users.ids), len(items.ids)))
     if main:
         for other in filter(None, [links, validation, testing]):
             _check_together(main, other, links, users, options)
-        events, train, disliked = rated_pairs(main, users, items, options.min_rating, notes)
+        events, dislikes, train, disliked = rated_pairs(
+            main, users, items, options.min_rating, notes
+        )
         if not train.nnz:
             raise UserError(f"No rating of {main.label} reaches --min_rating={options.min_rating}.")
     if validation:
-        _, liked, low = rated_pairs(validation, users, items, options.min_rating, notes)
+        *_, liked, low = rated_pairs(validation, users, items, options.min_rating, notes)
         valid_pairs = unseen_pairs(liked, train + disliked, validation.name, notes)
         disliked = disliked + without(low, train + disliked)
     if testing:
         # Its low ratings are not kept: nothing of the test file may reach training.
-        _, liked, _ = rated_pairs(testing, users, items, options.min_rating, notes)
+        *_, liked, _ = rated_pairs(testing, users, items, options.min_rating, notes)
         seen = train + disliked if valid_pairs is None else train + disliked + valid_pairs
         test_pairs = unseen_pairs(liked, seen, testing.name, notes)
     graph = pair_matrix([], [], (len(users.ids), len(users.ids)))
@@ -109,6 +105,7 @@ def read_own_data(
         test_only_users=users.test_only,
         test_only_items=items.test_only,
         events=events,
+        dislikes=dislikes,
         link_times=times,
         notes=(*notes, *suspect_ids(users.ids, "user"), *suspect_ids(items.ids, "item")),
     )

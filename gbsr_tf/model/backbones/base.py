@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from gbsr_tf.model.graph import Graph
@@ -37,6 +38,10 @@ class Backbone(keras.layers.Layer):
 
     def all_nodes(self, e0: tf.Tensor, graph: Graph, gates: tf.Tensor | None) -> tf.Tensor:
         raise NotImplementedError
+
+    def messages(self, e0: tf.Tensor, graph: Graph) -> np.ndarray | None:
+        """Returns `Vectors.messages` if users' vectors are sums. Else a newcomer gets means."""
+        return None
 
     def bind(self, graph: Graph) -> None:
         """Makes any weights that belong to the training graph's edges."""

@@ -34,7 +34,10 @@ class _EdgeLogits(keras.layers.Layer):
         theta = tf.convert_to_tensor(self.theta)
         if edges is not self._trained and edges.nnz:
             old = self._trained
-            numbered = Matrix((np.arange(1, old.nnz + 1), old.indices, old.indptr), old.shape)
+            numbered = Matrix(
+                (np.arange(1, old.nnz + 1), old.indices, old.indptr), old.shape, copy=True
+            )
+            numbered.resize(edges.shape)
             theta = tf.gather(tf.pad(theta, [[1, 0]]), numbered[entry_rows(edges), edges.indices])
         return tf.exp(tf.sigmoid(theta * self.scale.kernel[0] + self.scale.bias))
 

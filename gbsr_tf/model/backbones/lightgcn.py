@@ -1,5 +1,6 @@
 """LightGCN-S (§3.5) and, on a graph without links, LightGCN (He et al., 2020)."""
 
+import numpy as np
 import tensorflow as tf
 
 from gbsr_tf.model.backbones.base import Backbone, Encoder
@@ -20,3 +21,11 @@ class LightGCN(Backbone):
             return self.kernels.propagate([social.scaled(gates), interactions], e0, readout, rows)
 
         return encode
+
+    def messages(self, e0: tf.Tensor, graph: Graph) -> np.ndarray | None:
+        """Without layer 0, E = ÂX = D^-½ A H, for X = E⁰ + ... + Â^(L−1) E⁰ and H = D^-½ X."""
+        if self.config.readout == "mean":
+            return None
+        layers = self.config.layers
+        x = self.kernels.propagate(graph.adjacency, e0, [1.0] * layers) if layers > 1 else e0
+        return x.numpy() / np.sqrt(np.maximum(graph.degrees, 1), dtype=np.float32)[:, None]

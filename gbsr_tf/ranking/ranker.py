@@ -1,0 +1,175 @@
+"""The one score that validation, the test, `recommend`, the server and exports all rank by."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
+from gbsr_tf.ranking.profiles import Profiles
+from gbsr_tf.ranking.terms import TERMS, Product, Tables, Term, Votes
+from gbsr_tf.ranking.top_k import Ranked, best_of_rows
+
+# A term has a weight at each of these item counts. Between them it is linear in ln(1 + count).
+ACTIVITY_KNOTS = (0, 1, 4, 16, 64)
+_BLOCK_SCORES = 2**22  # Scores held at once: 16 MB, or at most as many as the item vectors hold.
+
+Weights = dict[str, np.ndarray]  # By term, [knots].
+
+
+def knot_shares(counts: np.ndarray) -> np.ndarray:
+    """Returns [users, knots]: what each knot's weight counts for a user with that many items."""
+    place = np.interp(np.log1p(counts), np.log1p(ACTIVITY_KNOTS), range(len(ACTIVITY_KNOTS)))
+    distances = np.abs(place[:, None] - np.arange(len(ACTIVITY_KNOTS)))
+    return np.maximum(1 - distances, 0, dtype=np.float32)
+
+
+class Explanation(NamedTuple):
+    """Where one user's scores for some items come from. Each value is [those items].
+
+    `terms` adds up to the scores. `items` and `friends`, by number, add up to the terms that are
+    sums over them: all but popularity, and stored vectors.
+    """
+
+    terms: dict[str, np.ndarray]
+    items: dict[int, np.ndarray]
+    friends: dict[int, np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranker:
+    """score(a, i) = Σ weight(a's number of items) · term(a, i), over the terms of `weights`."""
+
+    tables: Tables
+    everyone: Profiles
+    weights: Weights
+
+    def arrays(self) -> dict[str, Any]:
+        """Returns all that it holds, as named dense and sparse arrays."""
+        groups = {"table": self.tables, "profile": self.everyone.rows, "weight": self.weights}
+        return {f"{kind}/{n}": a for kind, group in groups.items() for n, a in group.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        tables, rows, weights = (
+            {name.removeprefix(kind): a for name, a in arrays.items() if name.startswith(kind)}
+            for kind in ("table/", "profile/", "weight/")
+        )
+        return cls(tables, Profiles(rows, np.arange(rows["items"].shape[0])), weights)
+
+    @functools.cached_property
+    def terms(self) -> dict[str, Term]:
+        """Those that have a weight, and that the run has the data for."""
+        names = (name for name in TERMS if name in self.weights and self.weights[name].any())
+        made = {name: TERMS[name].make(self.tables, self.everyone) for name in names}
+        return {name: term for name, term in made.items() if term is not None}
+
+    @functools.cached_property
+    def _groups(self) -> list[dict[str, Product]]:
+        """Products with the same item vectors need them only once."""
+        groups: dict[int, dict[str, Product]] = {}
+        for name, term in self.terms.items():
+            if isinstance(term, Product):
+                groups.setdefault(id(term.items), {})[name] = term
+        return list(groups.values())
+
+    @functools.cached_property
+    def item_vectors(self) -> np.ndarray:
+        """[N, width]. Times `user_vectors`, they give all terms but the votes."""
+        sides = [next(iter(group.values())).items for group in self._groups]
+        nothing = np.empty((self.everyone.rows["items"].shape[1], 0), np.float32)
+        return sides[0] if len(sides) == 1 else np.hstack([nothing, *sides])
+
+    @property
+    def has_embeddings(self) -> bool:
+        """EASE has none: its score is a product too, but with a sparse matrix on one side."""
+        return not any(sparse.issparse(self.tables.get(side)) for side in ("users", "items"))
+
+    def weights_of(self, who: Profiles) -> dict[str, np.ndarray]:
+        """Returns each term's weight for each user."""
+        shares = knot_shares(row_counts(who.rows["items"]))
+        # Counted from the first knot's, a fixed weight comes out exactly.
+        knots = ((name, self.weights[name].astype(np.float32)) for name in self.terms)
+        return {name: each[0] + shares @ (each - each[0]) for name, each in knots}
+
+    def user_vectors(self, who: Profiles) -> np.ndarray:
+        return self._user_vectors(who, self.weights_of(who))
+
+    def _user_vectors(self, who: Profiles, weights: dict[str, np.ndarray]) -> np.ndarray:
+        sides = (
+            sum(weights[name][:, None] * term.users(who) for name, term in group.items())
+            for group in self._groups
+        )
+        return np.hstack([np.empty((len(who), 0), np.float32), *sides])
+
+    def scores(self, who: Profiles, only: np.ndarray | None = None) -> np.ndarray:
+        """Returns [len(who), N], or the columns that `only` lists."""
+        weights = self.weights_of(who)
+        items = self.item_vectors if only is None else self.item_vectors[only]
+        scores = np.ascontiguousarray(self._user_vectors(who, weights) @ items.T)
+        for name, term in self.terms.items():
+            if isinstance(term, Votes):
+                votes = term.scores(who) if only is None else term.scores(who)[:, only]
+                rows = entry_rows(votes)
+                places = rows * np.int64(votes.shape[1]) + votes.indices
+                np.add.at(scores.ravel(), places, votes.data * weights[name][rows])
+        return scores
+
+    def top(
+        self, who: Profiles, excluded: Matrix, k: int, only: np.ndarray | None = None
+    ) -> Iterator[Ranked]:
+        """Yields each user's k best items, or all that are left. Ties go to the first item.
+
+        Args:
+            who: `Ranked.users` counts their rows.
+            excluded: [len(who), N] pairs to leave out.
+            k: The length of a list.
+            only: The sorted items to choose among. By default all.
+        """
+        items, width = self.item_vectors.shape
+        if only is None and self._has_one_order(who):
+            order = np.argsort(-self.item_vectors[:, 0], kind="stable")
+            only = np.sort(order[: k + row_counts(excluded).max(initial=0)])
+        # Blocks of a few users would spend their time reading the item vectors, again and again.
+        size = max(_BLOCK_SCORES // items, min(width, 256), 1)
+        for start in range(0, len(who) if only is None or len(only) else 0, size):
+            span = slice(start, start + size)
+            block, seen = (who, excluded) if len(who) <= size else (who[span], excluded[span])
+            scores = self.scores(block, only)
+            seen = seen if only is None else seen[:, only]
+            scores[entry_rows(seen), seen.indices] = -np.inf
+            rows, ranks, columns = best_of_rows(scores, k)
+            chosen = columns if only is None else only[columns]
+            yield Ranked(start + rows, ranks, chosen, scores[rows, columns])
+
+    def _has_one_order(self, who: Profiles) -> bool:
+        """Whether all users rank the items alike, as under popularity."""
+        has_votes = any(isinstance(term, Votes) for term in self.terms.values())
+        is_narrow = self.item_vectors.shape[1] == 1 and self.has_embeddings
+        return is_narrow and not has_votes and bool(np.all(self.user_vectors(who) > 0))
+
+    def term_values(self, who: Profiles, items: np.ndarray) -> np.ndarray:
+        """Returns [len(who), n, terms]: each unweighted term for each user's row of `items`."""
+        values: dict[str, np.ndarray] = {}
+        for group in self._groups:
+            users = np.stack([term.users(who) for term in group.values()], axis=2)
+            products = next(iter(group.values())).items[items] @ users
+            values |= dict(zip(group, np.moveaxis(products, 2, 0), strict=True))
+        for name, term in self.terms.items():
+            if isinstance(term, Votes):
+                values[name] = np.take_along_axis(term.scores(who).toarray(), items, axis=1)
+        return np.stack([values[name] for name in self.terms], axis=2)
+
+    def explain(self, one: Profiles, items: np.ndarray) -> Explanation:
+        weights, found = self.weights_of(one), Explanation({}, {}, {})
+        values = self.term_values(one, items[None])[0].T
+        for (name, term), value in zip(self.terms.items(), values, strict=True):
+            found.terms[name] = weights[name] * value
+            for kind, shares in term.shares(one, items).items():
+                totals = found.friends if kind == "friends" else found.items
+                for source, share in zip(one.rows[kind].indices.tolist(), shares, strict=True):
+                    totals[source] = totals.get(source, 0) + weights[name] * share
+        return found
