@@ -209,4 +209,5 @@ class Config(InputOptions, Method, PlantingOptions):
     def identity(self) -> dict[str, Any]:
         """Returns the settings that affect training."""
         fields = dataclasses.fields(self)
-        return {f.name: getattr(self, f.name) for f in fields if f.metadata["identity"]}
+        found = {f.name: getattr(self, f.name) for f in fields if f.metadata["identity"]}
+        return found if self.fake_links else found | vars(PlantingOptions())
