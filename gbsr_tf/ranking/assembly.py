@@ -18,9 +18,9 @@ from gbsr_tf.ranking.terms import TERMS
 from gbsr_tf.settings.catalog import BACKBONES, LOSSES
 from gbsr_tf.settings.config import Config
 
-# A higher rank is tried where the spectral term's weight is this many times the learned one's,
-# and kept if it multiplies the validation score by the second number.
-LEADING_WEIGHT, WORTHWHILE_GAIN = 2.5, 1.01
+# A higher rank is tried where the spectral term's weight reaches this many times the learned
+# one's, and kept if it multiplies the validation score by the second number.
+LEADING_WEIGHT, WORTHWHILE_GAIN = 2.0, 1.01
 
 log = logging.getLogger(__name__)
 
@@ -93,8 +93,8 @@ def choose_blend(
     ranker = assemble(config, Blend(prior_weights(bounds), rank), vectors, stage, social)
     best, scores = fitted(ranker, rank)
     for rank in higher:
-        typical = {name: _typical(each, stage) for name, each in best.weights.items()}
-        leads = typical.get("spectral", 0) > LEADING_WEIGHT * typical.get("taste", np.inf)
+        most = {name: each.max() for name, each in best.weights.items()}
+        leads = most.get("spectral", 0) > LEADING_WEIGHT * most.get("taste", np.inf)
         if not (scores and leads and rank < min(stage.graph.shape)):
             break
         log.info(f"The spectral term carries the score. Trying its rank at {rank:,}.")

@@ -138,7 +138,7 @@ class Config(InputOptions, Method, PlantingOptions):
     )
     patience: int | None = setting(
         None,
-        "Epochs without a gain that end a run. Default: 1 with the softmax; 11 with BPR, and more "
+        "Epochs without a gain that end a run. Default: 2 with the softmax; 11 with BPR, and more "
         "while the scores' mean is rising.",
         at_least=1,
         identity=False,
