@@ -110,6 +110,39 @@ def test_with_a_test_file_validation_is_the_latest_of_the_rest():
     assert [data.links_before(stage.cut).nnz for stage in vars(stages).values()] == [0, 2, 4]
 
 
+@pytest.mark.usefixtures("_any_validation")
+def test_a_link_that_is_returned_later_counts_both_ways_from_the_first():
+    links = pd.DataFrame({"user": [*"ab"], "friend": [*"ba"], "timestamp": [1, 10]})
+    for directed, counts in ((False, [2, 2, 2]), (True, [1, 1, 2])):
+        data = gbsr_tf.load(TEN, links, directed=directed)
+        assert [data.links_before(s.cut).nnz for s in vars(plan_stages(data)).values()] == counts
+
+
+def test_a_pair_that_was_rated_low_earlier_is_no_target():
+    log = drifting_log()[0].drop_duplicates(["user", "item"]).assign(rating=5)
+    low = log[log.timestamp > 1000][::5].assign(timestamp=0, rating=1)
+    data = gbsr_tf.load(pd.concat([log, low]), min_rating=3)
+    stages, rated_twice = plan_stages(data), set(zip(low.user, low.item, strict=True))
+    for stage in (stages.training, stages.test):
+        assert stage.targets.nnz > 100
+        assert not pairs_of(data, stage.targets) & rated_twice
+    assert rated_twice <= pairs_of(data, stages.serving.graph)
+
+
+@pytest.mark.parametrize("size", [5, 150])
+def test_a_validation_file_too_small_to_choose_on_gives_way_to_the_latest_period(size):
+    log, valid = drifting_log()[0], [(f"u{n % 100}", f"new{n}") for n in range(size)]
+    data, plain = gbsr_tf.load(log, valid=valid), gbsr_tf.load(log)
+    expected = pairs_of(plain, plan_stages(plain).training.targets) if size < 100 else set(valid)
+    assert pairs_of(data, plan_stages(data).training.targets) == expected
+
+
+def test_ties_that_would_leave_little_to_learn_from_give_the_random_split():
+    log = drifting_log()[0]
+    backfilled = log.assign(timestamp=log.timestamp.clip(upper=100))
+    assert gbsr_tf.load(backfilled).digest() == gbsr_tf.load(log, split="random").digest()
+
+
 def drifting_log(seed=0, events=3000):
     """Users keep to their community's items, and to a window of those that moves with time."""
     rng, times = np.random.default_rng(seed), np.arange(events)

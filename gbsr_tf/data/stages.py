@@ -75,13 +75,15 @@ def plan_stages(
         return Stage(graph, known, targets, cut, *facts)
 
     test_cut = data.cuts.test if data.cuts else np.inf
-    serving = test = stage(data.train[:users, :items], valid, data.test, test_cut)
+    # A pair that was rated low before it was rated high is in no list, and so is no target.
+    targets = without(data.test, data.disliked_before(test_cut))
+    serving = test = stage(data.train[:users, :items], valid, targets, test_cut)
     later = (nothing if data.test_is_given else data.test) + (valid if serves_valid else nothing)
     if later.nnz or test_cut < np.inf:
         serving = stage(data.train + later, valid, nothing)
 
     if select_on == "test":
-        if not data.test.nnz:
+        if not targets.nnz:
             raise UserError("--select_on=test needs test pairs, and there are none.")
         return Stages(test, test, serving)
     given = valid[:users, :items]
@@ -93,7 +95,9 @@ def plan_stages(
     if data.cuts and data.events:
         cut, (first_users, first_items) = data.cuts.validation, data.cuts.training_shape
         kept = data.events.before(cut).pairs((users, items))
-        held_out, kept = without(test.graph, kept) + given, kept[:first_users, :first_items]
+        seen = kept.maximum(data.disliked_before(cut)[:users, :items])
+        held_out = without(test.graph, seen) if cut < test_cut else given
+        kept = kept[:first_users, :first_items]
     else:
         cut, rng = np.inf, np.random.default_rng([split_seed, 1])
         kept, held_out = split_for_validation(test.graph, given, newcomer_share, rng)

@@ -8,7 +8,7 @@ import numpy as np
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix, without
 from gbsr_tf.data.dataset import Cuts, Dataset, Events
-from gbsr_tf.data.splits import split_per_user
+from gbsr_tf.data.splits import MIN_VALIDATION_PAIRS, split_per_user
 from gbsr_tf.settings.inputs import InputOptions
 
 VALIDATION_SHARE = 0.1
@@ -25,7 +25,8 @@ def split(data: Dataset, options: InputOptions) -> Dataset:
         raise UserError("--split=time needs times. Name their column with --time_column.")
     if options.split != "random" and has_times:
         try:
-            return _split_by_time(data, options.test_fraction)
+            timed = data if options.directed else _with_mutual_link_times(data)
+            return _split_by_time(timed, options.test_fraction)
         except _NoTimeline as cause:
             reason = f"The times cannot make a split: {cause}."
             if options.split == "time":
@@ -42,6 +43,16 @@ def split(data: Dataset, options: InputOptions) -> Dataset:
     )
 
 
+def _with_mutual_link_times(data: Dataset) -> Dataset:
+    """A link that counts both ways does so from its first listing, even if it is returned later."""
+    if data.link_times is None:
+        return data
+    social = data.social
+    numbers = Matrix((np.arange(social.nnz) + 1, social.indices, social.indptr), social.shape)
+    reverse_times = np.append(np.inf, data.link_times)[numbers[social.indices, entry_rows(social)]]
+    return dataclasses.replace(data, link_times=np.minimum(data.link_times, reverse_times))
+
+
 def _split_by_time(data: Dataset, test_fraction: float) -> Dataset:
     """A pair belongs to the period of its first event.
 
@@ -54,12 +65,13 @@ def _split_by_time(data: Dataset, test_fraction: float) -> Dataset:
     holds_test = not data.test_is_given and test_fraction > 0
     test_cut = _cut(times, test_fraction) if holds_test else np.inf
     past = times[times < test_cut]
-    validation_cut = _cut(past, VALIDATION_SHARE) if data.valid is None else test_cut
+    holds_validation = data.valid is None or data.valid.nnz < MIN_VALIDATION_PAIRS
+    validation_cut = _cut(past, VALIDATION_SHARE) if holds_validation else test_cut
     train = events.before(test_cut).pairs(shape)
     test = data.test if data.test_is_given else without(data.train, train)
     if holds_test and not test.nnz:
         raise _NoTimeline("the latest events only repeat earlier pairs")
-    if data.valid is None and events.before(validation_cut).pairs(shape).nnz == train.nnz:
+    if holds_validation and events.before(validation_cut).pairs(shape).nnz == train.nnz:
         raise _NoTimeline("the events of the validation period only repeat earlier pairs")
 
     # Links after the last event may be later than a given test file's pairs too.
@@ -85,7 +97,11 @@ def _cut(times: np.ndarray, share: float) -> float:
     starts = np.flatnonzero(np.diff(times)) + 1
     if not len(starts):
         raise _NoTimeline("too few of them differ")
-    return float(times[starts[np.abs(starts - (1 - share) * len(times)).argmin()]])
+    wanted = (1 - share) * len(times)
+    start = starts[np.abs(starts - wanted).argmin()]
+    if 2 * start < wanted - 1:
+        raise _NoTimeline("so many are equal that a cut would leave little to learn from")
+    return float(times[start])
 
 
 def _first_periods(data: Dataset, cuts: tuple[float, float]) -> list[np.ndarray]:
@@ -134,17 +150,22 @@ def _renumbered(data: Dataset, users: np.ndarray, items: np.ndarray) -> Dataset:
 
 def spelled(time: float, is_date: bool) -> str:
     if not is_date:
-        return f"{time:.17g}"
+        return np.format_float_positional(time, trim="-")
     moment = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(seconds=time)
     return moment.isoformat()
 
 
 def _notes(data: Dataset, validation_cut: float, test_cut: float) -> list[str]:
     is_date = bool(data.events and data.events.times_are_dates)
-    starts = {"validation": validation_cut} if data.valid is None else {}
+    starts = {"validation": validation_cut} if validation_cut < test_cut else {}
     starts |= {"the test": test_cut} if np.isfinite(test_cut) else {}
     periods = ", ".join(f"{name} from {spelled(cut, is_date)}" for name, cut in starts.items())
     notes = [f"Split by time: {periods}."] if periods else []
+    if data.test_is_given:
+        notes.append(
+            "--test is taken to follow all of --interactions. If it is mixed in with them, as "
+            "after a random split, pass --split=random."
+        )
     if data.social.nnz and data.link_times is None:
         notes.append("The links have no times, so every stage sees them all, later ones included.")
     return notes
