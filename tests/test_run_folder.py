@@ -91,7 +91,7 @@ def test_a_disk_that_fills_while_results_are_written_loses_nothing(demo_run, gbs
 
 
 def test_a_model_that_is_newer_than_its_report_is_reported_again(gbsr, monkeypatch):
-    def full(self, metrics, serving):
+    def full(self, metrics, *_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     arguments = "--run_dir=r", "--denoiser=none"

@@ -7,10 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read.frames import id_text
+from gbsr_tf.experiments import other_tools
 from gbsr_tf.runs.choice import finished_run
+from gbsr_tf.runs.folder import RunFolder
 from gbsr_tf.serving import recommender
 from gbsr_tf.serving.export import OutputOptions, export
+from gbsr_tf.settings.lists import LIST_SETTINGS, ListOptions
 
 Ids = Iterable[str | int] | str | int
 
@@ -73,6 +77,20 @@ class Run:
         """Writes what `gbsr export` writes, and returns the paths."""
         options = OutputOptions(k=k, output_format=output_format)
         return export(self._serving, Path(out).expanduser(), options)
+
+    def export_split(self, out: str | os.PathLike[str]) -> list[Path]:
+        """Writes the data for another tool to train on, and returns the paths."""
+        return other_tools.export_split(RunFolder(self.path), Path(out).expanduser())
+
+    def evaluate(self, recommendations: Any, **reading: Any) -> dict[str, Any]:
+        """Scores another tool's lists, a frame or a path, as `gbsr evaluate` does with its flags.
+
+        `["test"]` has their figures, and `["comparison"]["lead"]` this run's lead over them.
+        """
+        for name in reading.keys() - LIST_SETTINGS:
+            raise UserError(f"Unknown setting {name!r}. Lists take {', '.join(LIST_SETTINGS)}.")
+        options = ListOptions(**reading)
+        return other_tools.evaluate_lists(RunFolder(self.path), recommendations, options)
 
 
 def _text(ids: Ids | None) -> list[str] | None:

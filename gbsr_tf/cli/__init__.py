@@ -15,6 +15,7 @@ _COMMANDS = {
     "train": "gbsr_tf.cli.train:main",
     "recommend": "gbsr_tf.cli.recommend:recommend",
     "export": "gbsr_tf.cli.recommend:export",
+    "evaluate": "gbsr_tf.cli.evaluate:main",
     "links": "gbsr_tf.cli.links:main",
     "sweep": "gbsr_tf.cli.compare:sweep",
     "report": "gbsr_tf.cli.compare:report",

@@ -33,11 +33,11 @@ class Events:
 
     def before(self, cut: float) -> Self:
         """Returns the events that are earlier than `cut`: without times, all."""
-        if self.times is None:
-            return self
-        is_earlier = self.times < cut
+        return self if self.times is None else self.select(self.times < cut)
+
+    def select(self, keep: np.ndarray) -> Self:
         columns: dict[str, Any] = {
-            n: c[is_earlier] for n, c in vars(self).items() if isinstance(c, np.ndarray)
+            n: c[keep] for n, c in vars(self).items() if isinstance(c, np.ndarray)
         }
         return dataclasses.replace(self, **columns)
 

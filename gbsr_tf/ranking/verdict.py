@@ -91,9 +91,10 @@ class Verdict:
                 span = {"from_items": low, "to_items": high - 1 if high < np.inf else None}
                 groups.append(span | self.ours.means(members) | self._compared(members))
         whole = self._compared(self.activity >= 0) | {"of_users": self.users} if groups else {}
+        rules = {name: each.means() for name, each in self.theirs.items() if name == "popularity"}
         return {
             "test": self.ours.means(),
-            "popularity": self.theirs["popularity"].means(),
+            **rules,
             "comparison": whole,
             "coverage": {"run": self.ours.coverage}
             | {n: o.coverage for n, o in self.theirs.items()},

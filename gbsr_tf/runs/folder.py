@@ -18,6 +18,7 @@ from gbsr_tf.common.folders import PACKAGE
 from gbsr_tf.links.weights import LinkWeights
 from gbsr_tf.runs.formats import FORMAT_VERSION, upgrade_manifest, upgrade_metrics
 from gbsr_tf.runs.saved import REWRITE, Serving
+from gbsr_tf.runs.scored_split import ScoredSplit
 from gbsr_tf.runs.storage import read_arrays, reading, write_arrays
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.fields import as_flag
@@ -56,6 +57,7 @@ class RunFolder:
         self.path = path
         self.serving = path / "serving"
         self.tensorboard = path / "tensorboard"
+        self.split = path / "split.npz"
         self._manifest = path / "run.json"
         self._checkpoint = path / "checkpoint.npz"
         self._link_weights = path / "links.npz"
@@ -167,11 +169,16 @@ class RunFolder:
             facts = json.loads(arrays["facts"].item())
             return LinkWeights(arrays["confidence"], arrays["weights"], *facts)
 
-    def save_result(self, metrics: dict[str, Any], serving: Serving) -> dict[str, Any]:
-        """Replaces both at once, and returns the metrics as stored. They mark a finished run."""
+    def save_result(
+        self, metrics: dict[str, Any], serving: Serving, split: ScoredSplit | None = None
+    ) -> dict[str, Any]:
+        """Replaces all at once, and returns the metrics as stored. They mark a finished run."""
         self._record_time()
         with Replacement() as files:
             version = serving.save(self.serving, files)
+            if split:
+                with files.open(self.split) as file:
+                    split.write(file, version)
             metrics = {"format": FORMAT_VERSION, "version": version} | metrics
             files.write_json(self._metrics, metrics)
         return metrics

@@ -22,6 +22,7 @@ from gbsr_tf.ranking.ranker import Ranker
 from gbsr_tf.ranking.verdict import Verdict
 from gbsr_tf.runs.folder import RUNS, RunFolder, run_name, source_digest
 from gbsr_tf.runs.saved import Serving
+from gbsr_tf.runs.scored_split import ScoredSplit
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import beside_the_paper
 from gbsr_tf.training import provenance, systems
@@ -73,7 +74,9 @@ def run(
             if config.is_trained
             else systems.ClosedForm(config)
         )
-        scores, serving = _choose_test_and_serve(config, system, links, dataset, stages, cutoffs)
+        scores, serving, split = _choose_test_and_serve(
+            config, system, links, dataset, stages, cutoffs
+        )
         metrics = {
             **provenance.describe(config),
             "data_hash": data_hash,
@@ -86,7 +89,7 @@ def run(
             from gbsr_tf.training.board import write_result
 
             write_result(folder.tensorboard, config, metrics)
-        return folder, folder.save_result(metrics, serving)
+        return folder, folder.save_result(metrics, serving, split)
 
 
 def _stored_result(
@@ -117,7 +120,7 @@ def _choose_test_and_serve(
     dataset: Dataset,
     stages: Stages,
     cutoffs: set[int],
-) -> tuple[dict[str, Any], Serving]:
+) -> tuple[dict[str, Any], Serving, ScoredSplit | None]:
     """Goes through the three stages, in the order of what they know."""
     log.info("Scoring the best epoch.")
     training, links = stages.training, staged.at(stages.training)
@@ -142,4 +145,5 @@ def _choose_test_and_serve(
     )
     serving = Serving(*ids, ranker, stages.serving.known, *per_link, links.is_fake)
     facts = verdict.facts() | blend.facts(training)
-    return facts | {"validation": validation, "links": links.facts()}, serving
+    split = ScoredSplit.of(dataset, stages, verdict.ours) if verdict.users else None
+    return facts | {"validation": validation, "links": links.facts()}, serving, split

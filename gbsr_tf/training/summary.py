@@ -14,10 +14,12 @@ KEPT_CONFIDENCE = 0.5
 
 def summarise(config: Config, metrics: dict[str, Any]) -> str:
     """Returns the test figures beside the baselines' and the paper's, and how training ended."""
-    rows = cells(config, metrics)
+    return "\n".join([*aligned(cells(config, metrics)), *notes(config, metrics)])
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
     width = max((len(row[0]) for row in rows), default=0)
-    table = [row[0].ljust(width) + "".join(cell.rjust(12) for cell in row[1:]) for row in rows]
-    return "\n".join([*table, *notes(config, metrics)])
+    return [row[0].ljust(width) + "".join(cell.rjust(12) for cell in row[1:]) for row in rows]
 
 
 def system_name(config: Config) -> str:
@@ -43,7 +45,7 @@ def cells(config: Config, metrics: dict[str, Any]) -> list[list[str]]:
 
 def notes(config: Config, metrics: dict[str, Any]) -> list[str]:
     lines = [] if metrics["test"] else ["No test pairs, so no test figures."]
-    lines += _verdict(metrics["comparison"]) if metrics["comparison"] else []
+    lines += lead_notes(metrics["comparison"]) if metrics["comparison"] else []
     lines += _ending(config, metrics) if metrics["history"] else []
     blend, links = metrics.get("blend", {}), metrics["links"]
     if any(weight for name, weight in blend.items() if name != "taste"):
@@ -67,7 +69,7 @@ def kept_every_link(denoiser: str, least_confidence: float | None) -> list[str]:
     ]
 
 
-def _verdict(comparison: dict[str, Any]) -> list[str]:
+def lead_notes(comparison: dict[str, Any]) -> list[str]:
     lead, users = comparison["lead"], counted(comparison["users"], "user")
     if comparison["users"] < comparison["of_users"]:
         users = f"a sample of {users}, out of {comparison['of_users']:,}"

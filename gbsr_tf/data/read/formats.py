@@ -35,11 +35,17 @@ def uncompressed(path: Path) -> Path:
 
 def read_source(source: Any, schema: Schema, known_users: TextColumn | None = None) -> Pairs:
     """Returns at least one pair."""
+    found = open_source(source, schema)
+    return read_pairs(found, schema, known_users) if isinstance(found, Table) else found
+
+
+def open_source(source: Any, schema: Schema) -> Table | Pairs:
+    """Returns a table that has rows, or the pairs of a source that is no table."""
     is_path = isinstance(source, str | os.PathLike)
     label = str(Path(source).expanduser()) if is_path else schema.source
     found = _open(Path(label), schema) if is_path else memory_table(label, source, schema)
     if isinstance(found, Table) and found.head:
-        return read_pairs(found, schema, known_users)
+        return found
     if isinstance(found, Pairs) and len(found.users.codes):
         return found
     if schema.is_social:
