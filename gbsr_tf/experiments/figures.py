@@ -60,22 +60,54 @@ def convergence(runs: Runs) -> Axes | None:
     return axes if lines else None
 
 
+def span(group: dict[str, Any]) -> str:
+    """Names a group of `test_by_activity`."""
+    low, high = group["from_items"], group["to_items"]
+    return f"{low}+" if high is None else f"{low}–{high}" if low < high else str(low)
+
+
+def shared_baselines(runs: Runs) -> list[str]:
+    """Returns those that scored alike in all runs. Other data, or planted links, changes them."""
+    first, *others = (run["comparison"].get("intervals", {}) for run in runs.values())
+    names = (name for name in first if name != "run")
+    return [name for name in names if all(each.get(name) == first[name] for each in others)]
+
+
 def accuracy_by_activity(runs: Runs) -> Axes | None:
-    axes = _axes(xlabel="Items that the user had (number of users)", ylabel="Test NDCG@20")
-    lines = {}
-    for label, run in runs.items():
-        groups = run["test_by_activity"]
-        if any(group["users"] for group in groups):
-            (lines[label],) = axes.plot([g.get("ndcg@20", np.nan) for g in groups], "-o")
-    if not lines:
+    tested = {
+        label: [g for g in run["test_by_activity"] if g["users"]] for label, run in runs.items()
+    }
+    tested = {label: groups for label, groups in tested.items() if groups}
+    if not tested:
         return None
-    bounds = [group["from_items"] for group in groups]
-    names = [f"{low}–{high - 1}" for low, high in itertools.pairwise(bounds)] + [f"{bounds[-1]}+"]
-    axes.set_xticks(
-        range(len(names)), [f"{n}\n({g['users']:,})" for n, g in zip(names, groups, strict=True)]
+    everyone = sorted(itertools.chain(*tested.values()), key=lambda group: group["from_items"])
+    sizes = {
+        span(g): {each["users"] for each in everyone if span(each) == span(g)} for g in everyone
+    }
+    series = [(label, groups, "run") for label, groups in tested.items()]
+    series += [(name, series[0][1], name) for name in shared_baselines(runs)]
+    axes = _axes(
+        xlabel="Items that the user had (number of users)",
+        ylabel="Test NDCG@20" + ", with 95% intervals" * any(g["intervals"] for g in everyone),
     )
-    axes.set_ylim(0, 1.25 * axes.get_ylim()[1])
-    axes.legend(lines.values(), lines, frameon=False, fontsize="small")
+    bars, width = list[Any](), 0.8 / len(series)
+    for number, (_, groups, name) in enumerate(series):
+        found = [g["intervals"].get(name, {"mean": g["ndcg@20"], "low": None}) for g in groups]
+        places = [list(sizes).index(span(g)) + (number + 0.5) * width - 0.4 for g in groups]
+        margins = [np.nan if each["low"] is None else each["mean"] - each["low"] for each in found]
+        means, colour = [each["mean"] for each in found], f"C{number}"
+        bars.append(
+            axes.bar(places, means, width, color=colour, alpha=1 if name == "run" else 0.45)
+        )
+        if not np.isnan(margins).all():
+            axes.errorbar(places, means, margins, fmt="none", ecolor="0.2", elinewidth=0.8)
+    names = [name + f"\n({max(users):,})" * (len(users) == 1) for name, users in sizes.items()]
+    axes.set_xticks(range(len(names)), names)
+    axes.set_ylim(0, min(axes.get_ylim()[1], 1))
+    labels = [label for label, *_ in series]
+    axes.figure.legend(
+        bars, labels, loc="outside upper center", ncols=2, frameon=False, fontsize="small"
+    )
     return axes
 
 

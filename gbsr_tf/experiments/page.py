@@ -15,7 +15,7 @@ main { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(480px, 
 h2 { font-size: 1.1em } img { width: 100% } p { color: #555 } section, header { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .15em .9em; border-bottom: 1px solid #ddd; text-align: right }
-td { white-space: nowrap }
+td { white-space: nowrap } .wide { grid-column: 1 / -1 }
 th:first-child, td:first-child { text-align: left; padding-left: 0; white-space: normal }
 """
 
@@ -26,8 +26,9 @@ class Page:
         self._header = html_table(table) + "".join(f"<p>{html.escape(note)}</p>" for note in notes)
         self._sections: list[str] = []
 
-    def add(self, heading: str, markup: str) -> None:
-        self._sections.append(f"<section><h2>{html.escape(heading)}</h2>{markup}</section>")
+    def add(self, heading: str, markup: str, is_wide: bool = False) -> None:
+        start = '<section class="wide">' if is_wide else "<section>"
+        self._sections.append(f"{start}<h2>{html.escape(heading)}</h2>{markup}</section>")
 
     def add_figure(self, name: str, heading: str, axes: Axes | None) -> None:
         if axes is not None:

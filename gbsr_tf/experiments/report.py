@@ -6,6 +6,7 @@ from typing import Any
 from gbsr_tf.common.atomic import Replacement
 from gbsr_tf.common.owned import owning
 from gbsr_tf.experiments import comparison, figures
+from gbsr_tf.experiments.accuracy_sections import add_accuracy
 from gbsr_tf.experiments.link_sections import add_links
 from gbsr_tf.experiments.page import Page
 from gbsr_tf.experiments.sweep import load_sweep
@@ -83,5 +84,5 @@ def _weighs_links(metrics: dict[str, Any]) -> bool:
 
 
 def _add_curves(page: Page, runs: dict[str, dict[str, Any]]) -> None:
+    add_accuracy(page, runs)
     page.add_figure("convergence", "Convergence, and the epoch chosen", figures.convergence(runs))
-    page.add_figure("activity", "Accuracy by a user's items", figures.accuracy_by_activity(runs))

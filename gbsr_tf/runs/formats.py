@@ -57,8 +57,13 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 def upgrade_metrics(metrics: dict[str, Any]) -> dict[str, Any]:
     """Returns the contents of a `metrics.json`."""
     config = _upgrade_settings(metrics["config"], metrics.get("format", 1))
-    later: dict[str, Any] = {"version": None, "comparison": {}}
-    return later | metrics | {"format": FORMAT_VERSION, "config": config}
+    later: dict[str, Any] = {"version": None, "comparison": {}, "coverage": {}}
+    # Format 1 listed every group, even an empty one, so each ends where the next begins.
+    stored = metrics.get("test_by_activity", [])
+    ends = [*(group["from_items"] - 1 for group in stored[1:]), None]
+    groups = [{"to_items": end, "intervals": {}} | g for g, end in zip(stored, ends, strict=False)]
+    today = {"format": FORMAT_VERSION, "config": config, "test_by_activity": groups}
+    return later | metrics | today
 
 
 def upgrade_arrays(arrays: dict[str, Any]) -> dict[str, Any]:
