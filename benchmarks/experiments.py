@@ -1,7 +1,7 @@
 """Runs and records what the docs quote: `python -m benchmarks.experiments 'yelp_tuned_*' ...`.
 
 Runs, in order, each experiment that a pattern matches and that has no result from committed code.
-`paper` and `tuned` match those whole lists. The same command resumes after a stop.
+`paper`, `time` and `tuned` match those whole lists. The same command resumes after a stop.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import filelock
 
-from benchmarks import paper_runs, records, tuned_runs
+from benchmarks import paper_runs, records, time_runs, tuned_runs
 from benchmarks.records import Result
 from benchmarks.sources import Runs
 from gbsr_tf.cli.flags import parse
@@ -26,6 +26,7 @@ from gbsr_tf.training import provenance
 
 LISTS = {
     "paper": paper_runs.runs,
+    "time": time_runs.runs,
     "tuned": tuned_runs.runs,
 }
 FOLDERS = RUNS / "experiments"
@@ -78,14 +79,18 @@ def curve(metrics: Result) -> Result:
     return {"steps_per_epoch": history[0]["steps"], **columns}
 
 
+def folder_of(name: str, flags: Sequence[str]) -> Path:
+    """Other code or flags get another folder, so only the very same run is ever resumed."""
+    return FOLDERS / f"{name}-{digest([provenance.code_digest(), flags])}"
+
+
 def run(name: str, flags: Sequence[str]) -> None:
-    # Other code or flags get another folder, so only the very same run is ever resumed.
-    folder = FOLDERS / f"{name}-{digest([provenance.code_digest(), flags])}"
+    folder = folder_of(name, flags)
     metrics: Result = {}
 
     def measure() -> Result:
         metrics.update(train(flags, folder))
-        return summary(metrics)
+        return summary(metrics) | (time_runs.leads(metrics) if name in time_runs.runs() else {})
 
     try:
         result = records.record(name, measure)

@@ -11,6 +11,11 @@ SAMPLES = {
     "lastfm": ("hetrec-lastfm/user_artists.dat", "hetrec-lastfm/user_friends.dat"),
     "filmtrust": ("filmtrust/ratings.txt", "filmtrust/trust.txt"),
 }
+# Logs that come split by time, in a folder each: the title, then the folder.
+TIMED = {
+    "foursquare_time": ("Foursquare", "foursquare-by-time"),
+    "epinions_time": ("Epinions", "epinions-by-time"),
+}
 TITLES = {
     "douban_book": "Douban-Book",
     "yelp": "Yelp",
@@ -24,7 +29,11 @@ Runs = dict[str, list[str]]
 
 
 def sample_files(name: str) -> list[Path]:
-    return [Path(os.environ.get("GBSR_SAMPLES_DIR", "datasets"), file) for file in SAMPLES[name]]
+    return [_samples() / file for file in SAMPLES[name]]
+
+
+def _samples() -> Path:
+    return Path(os.environ.get("GBSR_SAMPLES_DIR", "datasets"))
 
 
 def runs_on(data: str, system: str, flags: str, seeds: Sequence[int] = (0,)) -> Runs:
@@ -33,4 +42,20 @@ def runs_on(data: str, system: str, flags: str, seeds: Sequence[int] = (0,)) -> 
     else:
         interactions, social = sample_files(data)
         source = [f"--interactions={interactions}", f"--social={social}"]
-    return {f"{data}_{system}_{n}": [*source, *flags.split(), f"--seed={n}"] for n in seeds}
+    return _seeded(f"{data}_{system}", [*source, *flags.split()], seeds)
+
+
+def timed_runs_on(
+    data: str, system: str, flags: str, seeds: Sequence[int] = (0,), tests_on_next: bool = True
+) -> Runs:
+    files = {"interactions": "past", "social": "follows"} | (
+        {"test": "next"} if tests_on_next else {}
+    )
+    source = [
+        f"--{flag}={_samples() / TIMED[data][1] / stem}.csv.gz" for flag, stem in files.items()
+    ]
+    return _seeded(f"{data}_{system}", [*source, *flags.split()], seeds)
+
+
+def _seeded(name: str, flags: list[str], seeds: Sequence[int]) -> Runs:
+    return {f"{name}_{seed}": [*flags, f"--seed={seed}"] for seed in seeds}

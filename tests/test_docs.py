@@ -24,9 +24,10 @@ def test_the_walk_through_and_the_serving_example_run(gbsr, capsys):
         program, *arguments = shlex.split(line.partition(">")[0])
         assert program == "gbsr"
         outputs.append(gbsr(*arguments).out)
-    trained, two_users, everyone, newcomer, exported = outputs
-    assert "popularity" in trained
-    assert [len(csv_rows(out)) for out in (two_users, everyone, newcomer)] == [6, 6000, 3]
+    trained, two_users, everyone, fresh, newcomer, exported = outputs
+    assert "recent popularity" in trained
+    assert csv_rows(fresh) != csv_rows(two_users)[:3]
+    assert [len(csv_rows(out)) for out in (two_users, everyone, fresh, newcomer)] == [6, 6000, 3, 3]
     assert str(Path("export/social.csv")) in exported
 
     best = csv_rows(two_users)[0]["item"]
