@@ -143,6 +143,19 @@ def test_ties_that_would_leave_little_to_learn_from_give_the_random_split():
     assert gbsr_tf.load(backfilled).digest() == gbsr_tf.load(log, split="random").digest()
 
 
+def test_an_item_that_only_the_future_names_is_never_a_hit():
+    log = log_of((f"u{t % 7}", f"i{t // 10}", t) for t in range(100))
+    metrics = gbsr_tf.train(log, epochs=0, run_dir="r", verbose=False).metrics
+    assert metrics["comparison"]["users"] == 7
+    assert metrics["test"]["recall@20"] == metrics["popularity"]["recall@20"] == 0
+
+
+def test_the_data_held_out_for_tuning_draws_no_negative_from_the_future():
+    log = drifting_log()[0]
+    data = gbsr_tf.hold_out(gbsr_tf.load(log))
+    assert {data.item_ids[item] for item in data.triples()[:, 2]} == set(log.item[:2160])
+
+
 def drifting_log(seed=0, events=3000):
     """Users keep to their community's items, and to a window of those that moves with time."""
     rng, times = np.random.default_rng(seed), np.arange(events)

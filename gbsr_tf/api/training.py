@@ -79,6 +79,8 @@ def hold_out(data: Dataset, split_seed: int = 0) -> Dataset:
         test=stage.targets,
         social=data.links_before(stage.cut)[:users, :users],
         disliked=stage.known - stage.full_graph(),
+        test_only_users=users - stage.graph.shape[0],
+        test_only_items=items - stage.graph.shape[1],
     )
 
 

@@ -160,8 +160,8 @@ def _ranked(users: np.ndarray, items: np.ndarray, known_items: int) -> Ranked:
     """Takes rows from best to worst. An unknown item uses up its place, as it would on a page."""
     order = np.argsort(users, kind="stable")
     users, items = users[order], items[order]
-    ranks, is_known = np.arange(len(users)) - np.searchsorted(users, users), items < known_items
-    return Ranked(users[is_known], ranks[is_known], items[is_known], -ranks[is_known])
+    ranks = np.arange(len(users)) - np.searchsorted(users, users)
+    return Ranked(users, ranks, items, -ranks).select(items < known_items)
 
 
 def _refuse_the_runs_own(

@@ -55,6 +55,9 @@ def evaluate(
 ) -> Outcome:
     users = sampled_users(stage.targets, most)
     lists = ranker.top(ranker.everyone[users], stage.known[users], max(cutoffs))
+    if stage.ages is not None:
+        # The last items have a number only because a later event names them, so none is a hit.
+        lists = (each.select(each.items < stage.graph.shape[1]) for each in lists)
     return score_lists(lists, stage.targets[users], cutoffs)
 
 

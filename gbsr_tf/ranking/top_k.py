@@ -14,6 +14,10 @@ class Ranked:
     items: np.ndarray
     scores: np.ndarray
 
+    def select(self, keep: np.ndarray) -> "Ranked":
+        """The entries that are kept keep their ranks."""
+        return Ranked(*(column[keep] for column in vars(self).values()))
+
 
 def best_of_rows(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns (row, rank, column) of each row's k largest finite scores."""
