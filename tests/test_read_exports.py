@@ -85,6 +85,15 @@ def follow_advice(read, chosen):
         (lines("{u}\t{d}\t31.{n}\t-98.{n}\t{i}"), {"user_column": "1", "item_column": "5"}),
         (lines("{u},{t},{i}"), {"user_column": "1", "item_column": "3"}),
         (lines("{u},{t}000,{i}"), {"user_column": "1", "item_column": "3"}),
+        *(
+            (lines("{u}," + cell + ",{i}"), {"user_column": "1", "item_column": "3"})
+            for cell in ["{t}000000", "202{r}011{r}", "{n}:30:00", "1.{r}.24", "{n}.99", "{r}"]
+        ),
+        (
+            lines("{i}9,{u},{i}", "order_id,email,gadget\n"),
+            {"user_column": "email", "item_column": "gadget"},
+        ),
+        (lines("{u} {i} 2024-01-31 {r}:30:00"), None),
         (lines("{u},{w},{i}"), {"user_column": "1", "item_column": "3"}),
         (lines("{u},visit{n},p{i},{i}"), {"user_column": "1", "item_column": "4"}),
         (lines("{u},{d},{i}", "user_id,event_time,url\n"), {"item_column": "url"}),
@@ -112,6 +121,7 @@ def test_interactions_are_read_rightly_or_the_advice_leads_there(tmp_path, text,
     "text",
     [
         lines("{u},{i},t", "follower_id,followee_id,accepted\n", LINKS) + "1,7,f\n",
+        lines("{u},{i},1", "user_id,friend_id,status_id\n", LINKS) + "1,7,2\n",
         lines("{u},{i},Y", "", LINKS) + "1,7,N\n",
         lines("{u},{i},0", "follower_id,followee_id,is_blocked\n", LINKS) + "1,7,1\n",
         lines("{u},{i},", "user,friend,deleted_at\n", LINKS) + "1,7,2020-01-01\n",
@@ -124,6 +134,12 @@ def test_links_that_may_be_none_stop_and_the_advice_leaves_them_out(tmp_path, te
     (path := tmp_path / "follows.txt").write_text(text)
     data, options = follow_advice(lambda **options: load(FRAME, path, **options), {})
     assert (pairs_of(data, "social"), len(data.user_ids), len(options)) == (texts(LINKS), 8, 1)
+
+
+def test_a_mere_majority_is_not_advised_as_the_mark_of_links():
+    links = pd.DataFrame(LINKS, columns=["user", "friend"]).assign(accepted=list("ffffffffftt"))
+    with pytest.raises(UserError, match="--social_where=accepted=VALUE"):
+        load(FRAME, links)
 
 
 def test_dates_are_no_followers():

@@ -29,12 +29,11 @@ def check_ids(columns: Columns, role: Role, column: TextColumn, keep: np.ndarray
         if (bad := np.array([sign in text for text in column.texts])[column.codes] & keep).any():
             text = column.texts[column.codes[bad.argmax()]].lstrip(NO_ID)
             raise BadCell(bad.argmax(), f"the {role.noun} id {text!r:.60} {_BAD_IDS[sign]}")
-    if role is columns.schema.user and columns.table.form:
-        # The texts are sorted, and "!" follows the space.
-        for comment in column.texts[slice(*column.texts.searchsorted(["#", "#!"]))]:
-            raise BadCell(
-                column.equals(comment).argmax(), "a comment may only stand above the table."
-            )
+    # The texts are sorted, and "!" follows the space.
+    comments = column.texts[slice(*column.texts.searchsorted(["#", "#!"]))]
+    if role is columns.schema.user and columns.table.form and len(comments):
+        row = column.equals(comments[0]).argmax()
+        raise BadCell(row, "a comment may only stand above the table.")
 
 
 def check_header(columns: Columns, ids: list[TextColumn], known_users: TextColumn | None) -> None:
@@ -56,10 +55,10 @@ def check_header(columns: Columns, ids: list[TextColumn], known_users: TextColum
     elsewhere = [(0, 0), (1, 1), (0, 1), (1, 0)][: 4 if schema.is_social else 2]
     recurs = any((ids[i].equals(first[j]) & ~is_first).any() for i, j in elsewhere)
     recurs |= any(text in (known_users or ()) for text in first[: 1 + schema.is_social])
-    if table.header_is_guessed and not table.names:
+    if table.form and not table.names:
         if not (recurs or first_row_is_a_pair(table.head, at, ids, schema)):
             raise BadCell(0, header_doubt(schema))
-    elif table.header_is_guessed:
+    elif table.form:
         if recurs and not is_unmistakable(columns.names):
             raise table.refusal(header_doubt(schema))
     elif table.names and not schema.names_both_ids(first):
@@ -77,9 +76,8 @@ def check_shape(columns: Columns, users: TextColumn, others: TextColumn) -> None
     noun, sample = schema.other.noun, table.sample(columns.of[schema.other])
     one_row_each, has_choice = len(users.texts) == rows, table.width > 2
     advice = adjacency_advice(table.head, schema) if table.could_be_adjacency else ""
-    lists = list(
-        filter(re.compile(_ANY_LIST if one_row_each else _BRACKETED_LIST).fullmatch, sample)
-    )
+    pattern = re.compile(_ANY_LIST if one_row_each else _BRACKETED_LIST)
+    lists = list(filter(pattern.fullmatch, sample))
     if lists and 2 * len(lists) >= len(sample):
         cure = f"Give each pair a row or, if that is one id, pass {schema.format_flag}=table."
         raise table.refusal(
@@ -95,9 +93,11 @@ def check_shape(columns: Columns, users: TextColumn, others: TextColumn) -> None
                 f"{columns.title(schema.user)} gives no {schema.user.noun} a second {noun}"
             )
         for role, texts in zip(schema.ids, (users.texts, others.texts), strict=True):
-            are_words = len(texts) <= HANDFUL and "9" not in shape("".join(texts))
-            is_guessed = role in columns.guessed and (has_choice or role is schema.other)
-            if (has_choice and len(texts) <= 2) or (are_words and is_guessed):
+            if len(texts) > HANDFUL:
+                continue
+            # Such words may be kinds of event, and such numbers after the user may be ratings.
+            signs = has_choice + (role is schema.other) + ("9" not in shape("".join(texts)))
+            if (has_choice and len(texts) <= 2) or (signs > 1 and role in columns.guessed):
                 causes.append(f"{columns.title(role)} has only the {role.noun}s {list(texts)}")
     # Ratings, unlike further items, differ in kind from the second column or never vary.
     kinds = {
@@ -120,7 +120,11 @@ def columns_to_watch(columns: Columns) -> list[int]:
     for i in range(table.width):
         name, cells = columns.names[i] if columns.names else str(i), [row[i] for row in table.head]
         if schema.is_social:
-            is_record = name_key(name) in usual.BOOKKEEPING or usual.ID_AS_A_WORD.search(name)
+            # An id is a record's number, unless it has few values and repeats them, like status_id.
+            is_id = usual.ID_AS_A_WORD.search(name) and len(set(cells)) >= min(
+                len(cells), _FEW_VALUES + 1
+            )
+            is_record = is_id or name_key(name) in usual.BOOKKEEPING
             is_telling = i not in columns.of.values() and not (is_record or are_times(cells))
         else:
             is_rating = any(name_key(name) in each for each in usual.RATING)
@@ -148,7 +152,8 @@ def check_watched(columns: Columns, position: int, column: TextColumn) -> None:
     # A date in only some rows, as in deleted_at, tells two kinds of row apart too.
     if has_few or ("" in column and are_times(list(column.texts[1:9]))):
         shares = np.bincount(column.codes) / len(column.codes)
-        value = column.texts[shares.argmax()] if shares.max() > 2 / 3 else "VALUE"
+        # Most rows may well be pending, so only a value that nearly all hold is put forward.
+        value = column.texts[shares.argmax()] if shares.max() > 0.9 else "VALUE"
         flag = shlex.quote(f"--social_where={where_text({name: value})}")
         problem = f"{title} holds {column.summary()}. Name the values that mark links, as in {flag}"
     elif (numbers < 0).any() or {0, 1} == set(numbers[~np.isnan(numbers)]):

@@ -4,7 +4,7 @@ from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read import schema as usual
 from gbsr_tf.data.read.schema import Role, Schema, letters, name_key
 from gbsr_tf.data.read.table import Table
-from gbsr_tf.data.read.values import are_numbers, are_times
+from gbsr_tf.data.read.values import are_numbers, are_prices, are_times
 
 HANDFUL = 5
 
@@ -77,8 +77,13 @@ class Columns:
             raise self.unclear(f"it has no clear {last.noun} column", *self.guessed)
         of.update(zip(self.guessed, free, strict=False))
         for role in self.guessed:
-            if are_times(table.sample(of[role])):
-                raise self.unclear(f"{self.title(role)} holds times, not ids", *self.guessed)
+            for kind, fits in {"times": are_times, "prices": are_prices}.items():
+                if fits(table.sample(of[role])):
+                    raise self.unclear(f"{self.title(role)} holds {kind}, not ids", *self.guessed)
+            # An order may stand for a user, but not while another column could.
+            is_record = self.names and name_key(self.names[of[role]]) in usual.RECORDS
+            if is_record and len(free) > len(self.guessed):
+                raise self.unclear(f"{self.title(role)} may not be the {role.noun}", *self.guessed)
         user, other = of[schema.user], of[schema.other]
         for rival in free[len(self.guessed) :]:
             sample, chosen = table.sample(rival), table.sample(of[last])

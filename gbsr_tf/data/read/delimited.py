@@ -1,13 +1,11 @@
 """Text tables, in one file or in parts."""
 
-import contextlib
 import csv
 import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
@@ -34,7 +32,7 @@ def text_table(label: str, parts: list[Path], schema: Schema) -> Table | None:
     for each in readers:
         if (each.names, each.needed) != (first.names, first.needed):
             raise each.refusal(each.start, f"its columns are not those of {first.path.name}.")
-    head = list(itertools.islice((row for each in readers for row in each.head), HEAD_ROWS))
+    head = list(itertools.islice((row for each in readers for row in each.head()), HEAD_ROWS))
 
     def read(positions: list[int]) -> Read:
         columns, blocks = {i: np.empty(0, "S1") for i in positions}, []
@@ -54,18 +52,13 @@ def text_table(label: str, parts: list[Path], schema: Schema) -> Table | None:
         return columns, place
 
     name = next(name for name, each in SEPARATORS.items() if each == first.separator)
-    start = (
-        f"header on line {first.header_line}"
-        if first.names
-        else f"no header, first pair on line {first.start}"
-    )
+    start = f"{'header' if first.names else 'no header, first pair'} on line {first.header_line}"
     return Table(
         label=label,
         names=first.names,
-        head=[row + [""] * (first.width - len(row)) for row in head],
+        head=head,
         read=read,
         form=(f"{name}-separated", start),
-        header_is_guessed=schema.header is None,
         could_be_adjacency=first.could_be_adjacency,
     )
 
@@ -73,12 +66,8 @@ def text_table(label: str, parts: list[Path], schema: Schema) -> Table | None:
 def _head(path: Path, schema: Schema) -> dict[int, str]:
     """Returns the first lines that are not blank, cut below the field limit of `csv`."""
     with open_text(path, schema) as text:
-        filled = (
-            (n, line[:100_000].rstrip("\n"))
-            for n, line in enumerate(text, 1)
-            if _FILLED.search(line)
-        )
-        lines = dict(itertools.islice(filled, HEAD_ROWS))
+        filled = ((n, line) for n, line in enumerate(text, 1) if _FILLED.search(line))
+        lines = {n: line[:100_000].rstrip("\n") for n, line in itertools.islice(filled, HEAD_ROWS)}
     first = next(iter(lines.values()), "")
     if first.startswith("%%MatrixMarket"):
         raise UserError(f"{path} is a Matrix Market file. In Python, pass scipy.io.mmread(path).")
@@ -87,20 +76,26 @@ def _head(path: Path, schema: Schema) -> dict[int, str]:
     return {} if all(map(layout.COMMENT.match, lines.values())) else lines
 
 
+def _as_bytes(texts: list[str]) -> np.ndarray:
+    cells = [text.encode() for text in texts]
+    return np.array(cells, "S" if max(map(len, cells), default=0) <= _WIDEST_CELL else object)
+
+
+def _size(cells: np.ndarray) -> int:
+    """Returns a width for cells like these, with room to see that a longer one was cut."""
+    return (_WIDEST_CELL if cells.dtype == object else cells.itemsize) // 8 * 8 + 8
+
+
 class _Reader:
     """One file. `csv` says what its rows are; NumPy reads the blocks that leave no doubt."""
 
     def __init__(self, path: Path, lines: dict[int, str], schema: Schema) -> None:
         self.path, self.schema = path, schema
-        top = list(
-            itertools.takewhile(
-                lambda n: lines[n][0] in "#%" or layout.COMMENT.match(lines[n]), lines
-            )
-        )
+        top = itertools.takewhile(lambda n: lines[n].startswith(("#", "%", "sep=")), lines)
         last = max((n for n in top if layout.COMMENT.match(lines[n])), default=0)
         content = {n: line for n, line in lines.items() if n > last}
         # NumPy writes the names of the columns as a comment.
-        comments = {n: lines[n].lstrip("#% ") for n in top if n <= last}
+        comments = {n: line.lstrip("#% ") for n, line in lines.items() if n <= last}
         self.separator = layout.find_separator(str(path), content, schema)
         rows = layout.split_lines(content, self.separator, schema)
         self.start, has_header = layout.find_header(str(path), rows, schema)
@@ -115,63 +110,40 @@ class _Reader:
         self.could_be_adjacency = self.separator in " \t" and not has_header
         self.width, self.needed = len(first), max(i for i, cell in enumerate(first) if cell) + 1
         if self.width > limits.MAX_COLUMNS:
-            raise self.refusal(
-                self.start, f"it is past the limit of {limits.MAX_COLUMNS:,} columns.", True
-            )
-        self.head: list[list[str]] = []
-        self.first_cells: set[str] = set()
-        with self._open() as text:
-            for *_, row in itertools.islice(self._rows(text, self.start), HEAD_ROWS):
-                self.head.append(list(map(clean, row)))
-                self.first_cells.add(row[0])
+            problem = f"it is past the limit of {limits.MAX_COLUMNS:,} columns."
+            raise self.refusal(self.start, problem, may_be_lists=True)
 
     def refusal(self, line: int, problem: str, may_be_lists: bool = False) -> UserError:
         if may_be_lists and self.separator in " \t":
             problem += layout.adjacency_advice(self.shown, self.schema)
         return refusal(f"{self.path}, line {line}", problem, self.shown)
 
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[TextIO]:
-        with open_text(self.path, self.schema) as text:
-            for _ in range(self.start - 1):
-                text.readline()
-            yield text
+    def head(self) -> Iterator[list[str]]:
+        with open_text(self.path, self.schema, skip=self.start - 1) as text:
+            for *_, row in self._rows(text, self.start):
+                yield list(map(clean, row))
 
     def blocks(self, positions: list[int]) -> Iterator[tuple[Iterable[int], list[np.ndarray]]]:
         """Yields the line of each row, and the cells of each column."""
-        sizes = {
-            i: max((len(row[i].encode()) for row in self.head), default=0) // 8 * 8 + 8
-            for i in positions
-        }
-        line = self.start
-        with self._open() as text:
+        head, line = list(itertools.islice(self.head(), HEAD_ROWS)), self.start
+        sizes = {i: _size(_as_bytes([row[i] for row in head])) for i in positions}
+        with open_text(self.path, self.schema, skip=line - 1) as text:
             while block := text.read(_BLOCK) + text.readline():
                 if (plain := self._plain(block, sizes)) is not None:
                     yield range(line, line + len(plain)), [plain[f"f{i}"] for i in positions]
                     line += len(plain)
                     continue
                 # A quoted field may run on past the block.
-                end, starts = line + block.count("\n"), []
-                columns: list[list[bytes]] = [[] for _ in positions]
-                for start, after, row in self._rows(
-                    itertools.chain(io.StringIO(block), text), line
-                ):
+                end, starts, rows = line + block.count("\n") + (block[-1] != "\n"), [], []
+                lines = itertools.chain(io.StringIO(block), text)
+                for start, after, row in self._rows(lines, line):
                     starts.append(start)
-                    for column, i in zip(columns, positions, strict=True):
-                        column.append(row[i].encode())
-                    if (line := after) >= end + (block[-1] != "\n"):
+                    rows.append(tuple(row))
+                    if (line := after) >= end:
                         break
-                cells = [
-                    np.array(
-                        each, "S" if max(map(len, each), default=0) <= _WIDEST_CELL else object
-                    )
-                    for each in columns
-                ]
-                sizes = {
-                    i: max(sizes[i], each.itemsize // 8 * 8 + 8)
-                    for i, each in zip(positions, cells, strict=True)
-                }
-                yield np.array(starts, np.int32), cells
+                cells = {i: _as_bytes([row[i] for row in rows]) for i in positions}
+                sizes = {i: max(sizes[i], _size(cells[i])) for i in positions}
+                yield np.array(starts, np.int32), list(cells.values())
 
     def _plain(self, block: str, sizes: dict[int, int]) -> np.ndarray | None:
         """Returns a block's records if each line is one full row. `csv` is far slower."""
@@ -200,19 +172,20 @@ class _Reader:
         is_filled = np.any([each[:, 0] > ord(" ") for each in octets.values()], 0).all()
         return records if len(records) == len(lines) and is_filled and not is_cut else None
 
-    def _holds_rows(self, row: list[str]) -> bool:
+    def _holds_rows(self, row: list[str], first_cells: set[str]) -> bool:
         """Two stray quotes make valid CSV of the rows between them. They start like other rows."""
         for position, cell in enumerate(row[1:], 1):
             last = cell.rpartition("\n")[2].split(self.separator)
             if "\n" in cell and len(last) == position + 1:
                 is_alike = layout.shape(row[0]) == layout.shape(last[0]) != last[0]
-                if is_alike or last[0] == row[0] or last[0] in self.first_cells:
+                if is_alike or last[0] in first_cells:
                     return True
         return False
 
     def _rows(self, text: Iterable[str], first_line: int) -> Iterator[tuple[int, int, list[str]]]:
         """Yields each row that is not blank, after its first line and the line that follows it."""
         options, latest, line = self.schema.options, "", first_line
+        first_cells = set()
 
         def lines() -> Iterator[str]:
             nonlocal latest
@@ -232,7 +205,8 @@ class _Reader:
                 start, line = line, first_line + reader.line_num
                 if not clean("".join(row)):
                     continue
-                if line > start + 1 and self._holds_rows(row):
+                first_cells.add(row[0])
+                if line > start + 1 and self._holds_rows(row, first_cells):
                     line = start
                     raise csv.Error
                 if len(row) != self.width:

@@ -56,11 +56,9 @@ def _from_arrow(column: Any) -> pd.Series:
 
 def _from_polars(column: Any) -> pd.Series:
     # One missing value would turn large integers into floats.
-    return (
-        pd.Series(column.to_list(), dtype=object)
-        if column.null_count() or column.dtype.is_nested()
-        else pd.Series(column.to_numpy())
-    )
+    if column.null_count() or column.dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    return pd.Series(column.to_numpy())
 
 
 def memory_table(label: str, source: Any, schema: Schema) -> Table:
@@ -74,11 +72,7 @@ def memory_table(label: str, source: Any, schema: Schema) -> Table:
             return _typed(
                 label, source.column_names, len(source), lambda i, n: _from_arrow(source[i][:n])
             )
-        source = (
-            _edges(label, source, schema)
-            if package == "networkx"
-            else _as_frame(label, source, schema)
-        )
+        source = (_edges if package == "networkx" else _as_frame)(label, source, schema)
     if levels := [name for name in source.index.names if name and name not in source.columns]:
         source = source.reset_index(levels)
     table = _frame_table(label, source)
@@ -98,15 +92,11 @@ def _edges(label: str, graph: Any, schema: Schema) -> pd.DataFrame:
         if not schema.is_social:
             raise UserError(f"{label} is undirected, so either end may be the user. Use a DiGraph.")
         edges += [(b, a, *rest) for a, b, *rest in edges if a != b]
-    rows = [
-        {schema.user.noun: a, schema.other.noun: b}
-        | (
-            rest[-1]
-            if rest and isinstance(rest[-1], dict)
-            else dict(zip(["weight"], rest, strict=False))
-        )
-        for a, b, *rest in edges
-    ]
+    rows = []
+    for a, b, *rest in edges:
+        data = rest[-1] if rest else {}
+        ends = {schema.user.noun: a, schema.other.noun: b}
+        rows.append(ends | (data if isinstance(data, dict) else {"weight": data}))
     return pd.DataFrame(rows, dtype=object)
 
 
@@ -132,15 +122,10 @@ def _as_frame(label: str, source: Any, schema: Schema) -> pd.DataFrame:
         for index, row in enumerate(source):
             if not isinstance(row, tuple | list | dict | np.ndarray) or len(row) != len(source[0]):
                 raise UserError(f"{expected}, all of one length. Row {index} is {row!r:.60}.")
-    if (
-        len(source) in (2, 3)
-        and len(source[0]) > 4
-        and not isinstance(source[0], dict)
-        and schema.format == "auto"
-    ):
+    is_wide = len(source) in (2, 3) and len(source[0]) > 4 and not isinstance(source[0], dict)
+    if is_wide and schema.format == "auto":
         raise UserError(
-            f"{label} has {len(source)} rows of {len(source[0]):,} values. If those are its "
-            "columns, "
+            f"{label} has {len(source)} rows of {len(source[0]):,} values. If those are columns, "
             f"transpose it, as zip(users, items) does. If not, pass {schema.format_flag}=table."
         )
     # Without `object`, one missing value would turn a column's large integers into floats.
@@ -249,5 +234,4 @@ def excel_table(path: Path, schema: Schema) -> Table | None:
         names=rows[start] if has_header else None,
         read=lambda at: (table.read(at)[0], lambda row: f"{path}, row {body.index[row]}"),
         form=(f"header in row {start}" if has_header else "no header",),
-        header_is_guessed=schema.header is None,
     )

@@ -42,7 +42,7 @@ _TRUST = (
 )
 _TIME = (
     _names("timestamp ts datetime eventtime eventtimestamp unixtime unixreviewtime utctime"),
-    _names("createdat created createdon eventdate date"),
+    _names("createdat created createdon occurredat orderedat purchasedat eventdate orderdate date"),
     _names("time"),
 )
 BOOKKEEPING = _names("id index row no unnamed0 time timestamp ts date datetime createdat") | {""}

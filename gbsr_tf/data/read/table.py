@@ -41,8 +41,7 @@ class Table:
         label: What messages call it.
         head: The first rows below the header, all of one length.
         read: Reads the columns at some positions.
-        form: How a file was understood, for the data report.
-        header_is_guessed: The contents, and no flag or format, said whether there is a header.
+        form: How text or a workbook was understood. Empty where the format names the columns.
         could_be_adjacency: Spaces or tabs separate the columns, and there is no header.
     """
 
@@ -51,7 +50,6 @@ class Table:
     head: list[list[str]]
     read: Callable[[list[int]], Read]
     form: tuple[str, ...] = ()
-    header_is_guessed: bool = False
     could_be_adjacency: bool = False
 
     @functools.cached_property
@@ -72,14 +70,9 @@ class Table:
 
 def refusal(place: str, problem: str, rows: Iterable[Sequence[str]]) -> UserError:
     """Returns the error that names a cause and its cure, above the first rows by column number."""
-    shown = [[f"{cell!r}"[1:-1] for cell in row[:20]] for row in list(rows)[:4]]
-    shown = [[cell if len(cell) <= 24 else f"{cell[:21]}..." for cell in row] for row in shown]
-    frame = (
-        pd.DataFrame([dict(enumerate(row)) for row in shown])
-        .fillna("")
-        .rename(columns=lambda i: f"[{i + 1}]")
-    )
-    return UserError(f"{place}: {problem}" + f"\n{frame.to_string(index=False)}" * bool(shown))
+    shown = [{f"[{i}]": f"{cell!r}"[1:-1] for i, cell in enumerate(row[:20], 1)} for row in rows]
+    frame = pd.DataFrame(shown[:4]).fillna("").to_string(index=False, max_colwidth=24)
+    return UserError(f"{place}: {problem}" + f"\n{frame}" * bool(shown))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

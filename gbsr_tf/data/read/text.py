@@ -26,7 +26,7 @@ _UNREADABLE = (
 
 
 @contextlib.contextmanager
-def open_text(path: Path, schema: Schema) -> Iterator[TextIO]:
+def open_text(path: Path, schema: Schema, skip: int = 0) -> Iterator[TextIO]:
     """Yields the text, decompressed as its suffix says, with every kind of line end as "\\n"."""
     encoding, flag = schema.encoding, schema.flag("encoding")
     try:
@@ -43,7 +43,10 @@ def open_text(path: Path, schema: Schema) -> Iterator[TextIO]:
                     f"{path} starts with the byte order mark of UTF-8, so it is not {encoding} "
                     f"text. Pass {flag}=utf-8. Only --social may differ, by --social_encoding."
                 )
-            yield io.TextIOWrapper(opened.handle, "utf-8-sig" if is_utf8 else encoding)
+            text = io.TextIOWrapper(opened.handle, "utf-8-sig" if is_utf8 else encoding)
+            for _ in range(skip):
+                text.readline()
+            yield text
     except UnicodeError:
         cure = (
             f"It is Parquet: pass {schema.format_flag}=parquet."

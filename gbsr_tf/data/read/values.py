@@ -24,11 +24,15 @@ _WORDS_FOR_NUMBERS = {
 }
 # Seconds from 1970 to the years 1995 and 2039.
 _EARLIEST, _LATEST = 8e8, 2.2e9
+_COMPACT_DAY = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    r"(?i)(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(19|20)\d\d|\d\d?/\d\d?/\d\d|(\w{3},? )?"
-    rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? (\S+ \S+ )?)\d{{4}})([T ]\d\d?:\d\d.*)?"
+_DAY_AND_MONTH = r"[0-3]?\d[-/.][0-3]?\d"
+_DAY = (
+    rf"\d{{4}}[-/.]{_DAY_AND_MONTH}|{_DAY_AND_MONTH}[-/.](19|20)?\d\d|{_COMPACT_DAY}|(\w{{3}},? )?"
+    rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? (\S+ \S+ )?)(\d\d)?\d\d"
 )
+_DATE = re.compile(rf"(?i)({_DAY})([T ]\d\d?:\d\d.*)?|\d\d?:\d\d(:\d\d.*)?")
+_PRICE = re.compile(r"-?\d+[.,]\d?[1-9]0?")
 _GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 _ROWS_AT_A_TIME = 100_000
 
@@ -61,10 +65,17 @@ def are_numbers(texts: list[str]) -> bool:
     return bool(texts) and not any(math.isnan(parse_number(text)) for text in texts)
 
 
+def are_prices(texts: list[str]) -> bool:
+    """Says whether all are numbers, and many have tenths or cents."""
+    return sum(bool(_PRICE.fullmatch(text)) for text in texts) > len(texts) / 3 and are_numbers(
+        texts
+    )
+
+
 def are_times(texts: list[str]) -> bool:
-    """Says whether nearly all are dates, or seconds or milliseconds since 1970."""
+    """Says whether nearly all are dates or times. Nanoseconds look too much like Twitter's ids."""
     found = (
-        _DATE.fullmatch(text) or _epoch_unit(np.array(parse_number(text))) in (1, 10**3)
+        _DATE.fullmatch(text) or _epoch_unit(np.array(parse_number(text))) in (1, 10**3, 10**6)
         for text in texts
     )
     return sum(map(bool, found)) > 0.9 * len(texts)
@@ -84,6 +95,8 @@ def read_times(cells: Cells, time_format: str | None) -> tuple[np.ndarray, bool]
         ticks = _ticks(pd.DatetimeIndex(cells), [""] * len(cells), 0)
     elif time_format and not _parsed(head[:1], time_format).hasnans:
         ticks = _read_dates(cells, [time_format])
+    elif all(re.fullmatch(_COMPACT_DAY, text) for text in head):
+        ticks = _read_dates(cells, ["%Y%m%d"])
     elif math.isnan(parse_number(head[0])):
         ticks = _read_dates(cells, _spellings(head))
     else:
