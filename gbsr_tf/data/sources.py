@@ -4,11 +4,13 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from gbsr_tf.common.activity import doing
 from gbsr_tf.common.folders import default_data_dir
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.settings.config import SOURCES, Config
 
 
+@doing("Reading the data")
 def load_dataset(config: Config, **tables: Any) -> Dataset:
     """`tables` are in memory, and take the place of the files of the same names.
 

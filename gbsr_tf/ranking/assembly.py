@@ -5,6 +5,7 @@ import logging
 
 import numpy as np
 
+from gbsr_tf.common.activity import doing
 from gbsr_tf.common.sparse import Matrix, row_counts
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.ranking.blending import Bounds, fit_weights, prior_weights
@@ -66,9 +67,11 @@ def assemble(
     is_cosine = BACKBONES[config.backbone].is_trained and LOSSES[config.loss].is_cosine
     tables = vectors.tables(stage.known.shape, is_cosine) if vectors else {}
     if "spectral" in blend.weights:
-        tables |= spectral_tables(everyone.rows["items"], blend.spectral_rank, config.seed)
+        with doing("Finding the spectral term"):
+            tables |= spectral_tables(everyone.rows["items"], blend.spectral_rank, config.seed)
     if "neighbour" in blend.weights:
-        tables |= neighbour_tables(everyone.rows["items"], config.seed)
+        with doing("Finding each item's neighbours"):
+            tables |= neighbour_tables(everyone.rows["items"], config.seed)
     return Ranker(tables, everyone, blend.weights)
 
 
@@ -86,9 +89,11 @@ def choose_blend(
     bounds, (rank, *higher) = _bounds(config), config.spectral_rank
 
     def fitted(ranker: Ranker, rank: int) -> tuple[Blend, Metrics]:
-        ranker = fit_weights(ranker, stage.known, stage.targets, bounds)
+        with doing("Fitting the weights"):
+            ranker = fit_weights(ranker, stage.known, stage.targets, bounds)
         blend = Blend({name: ranker.weights[name] for name in ranker.terms}, rank)
-        return blend, evaluate(ranker, stage).means()
+        with doing("Validating"):
+            return blend, evaluate(ranker, stage).means()
 
     ranker = assemble(config, Blend(prior_weights(bounds), rank), vectors, stage, social)
     best, scores = fitted(ranker, rank)
@@ -98,7 +103,8 @@ def choose_blend(
         if not (scores and leads and rank < min(stage.graph.shape)):
             break
         log.info(f"The spectral term carries the score. Trying its rank at {rank:,}.")
-        tables = ranker.tables | spectral_tables(stage.full_graph(), rank, config.seed)
+        with doing("Finding the spectral term"):
+            tables = ranker.tables | spectral_tables(stage.full_graph(), rank, config.seed)
         blend, tried = fitted(Ranker(tables, ranker.everyone, ranker.weights | best.weights), rank)
         if tried[SELECTION_METRIC] < WORTHWHILE_GAIN * scores[SELECTION_METRIC]:
             break

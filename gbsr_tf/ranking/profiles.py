@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gbsr_tf.common.sparse import Matrix, with_values
+from gbsr_tf.common.sparse import Matrix, resized, rows_of, single_row, with_values
 from gbsr_tf.data.stages import Stage
 
 # An event counts half once this share of all events has come after it.
@@ -36,9 +36,8 @@ class Profiles:
     @classmethod
     def of_stage(cls, stage: Stage, social: Matrix) -> Self:
         """Returns all users of a stage. `social` may lack the last of them."""
-        items, friends = stage.full_graph(), social.copy()
-        friends.resize((items.shape[0],) * 2)
-        rows = {"friends": friends, "items": items}
+        items = stage.full_graph()
+        rows = {"friends": resized(social, (items.shape[0],) * 2), "items": items}
         if stage.ages is not None:
             rows["recent"] = with_values(items, np.exp2(-stage.ages / HALF_LIFE))
         if stage.counts is not None:
@@ -49,8 +48,8 @@ class Profiles:
         return len(self.numbers)
 
     def __getitem__(self, users: np.ndarray | slice) -> Self:
-        rows = {name: matrix[users] for name, matrix in self.rows.items()}
-        return dataclasses.replace(self, rows=rows, numbers=self.numbers[users])
+        rows = {name: rows_of(matrix, users) for name, matrix in self.rows.items()}
+        return type(self)(rows, self.numbers[users], self.new_items, self.new_friends)
 
     def extended(self, user: int | None, items: np.ndarray, friends: Mapping[int, float]) -> Self:
         """Returns one user, or with None a newcomer, with more items and friends.
@@ -68,7 +67,6 @@ class Profiles:
             entries = old | dict(added)
             columns = sorted(entries)
             values = np.array([entries[column] for column in columns], np.float32)
-            pattern = np.array(columns, np.int32), np.array([0, len(columns)], np.int32)
-            rows[name] = Matrix((values, *pattern), (1, matrix.shape[1]))
+            rows[name] = single_row(np.array(columns, np.int32), values, matrix.shape[1])
         number = np.array([-1 if user is None else user])
         return type(self)(rows, number, new["items"], new["friends"])

@@ -8,13 +8,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from gbsr_tf.common.activity import advance
 from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
 from gbsr_tf.ranking.profiles import Profiles
 from gbsr_tf.ranking.terms import TERMS, Product, Tables, Term, Votes
-from gbsr_tf.ranking.top_k import Ranked, best_of_rows
+from gbsr_tf.ranking.top_k import Ranked, best_of_rows, floor_of_rows
 
 # A term has a weight at each of these item counts. Between them it is linear in ln(1 + count).
 ACTIVITY_KNOTS = (0, 1, 4, 16, 64)
+_KNOT_PLACES = np.log1p(ACTIVITY_KNOTS)
+_WIDE = 128  # Item vectors wider than this are worth skipping where they cannot matter.
 _BLOCK_SCORES = 2**22  # Scores held at once: 16 MB, or at most as many as the item vectors hold.
 
 Weights = dict[str, np.ndarray]  # By term, [knots].
@@ -22,7 +25,7 @@ Weights = dict[str, np.ndarray]  # By term, [knots].
 
 def knot_shares(counts: np.ndarray) -> np.ndarray:
     """Returns [users, knots]: what each knot's weight counts for a user with that many items."""
-    place = np.interp(np.log1p(counts), np.log1p(ACTIVITY_KNOTS), range(len(ACTIVITY_KNOTS)))
+    place = np.interp(np.log1p(counts), _KNOT_PLACES, range(len(ACTIVITY_KNOTS)))
     distances = np.abs(place[:, None] - np.arange(len(ACTIVITY_KNOTS)))
     return np.maximum(1 - distances, 0, dtype=np.float32)
 
@@ -90,26 +93,27 @@ class Ranker:
 
     def weights_of(self, who: Profiles) -> dict[str, np.ndarray]:
         """Returns each term's weight for each user."""
-        shares = knot_shares(row_counts(who.rows["items"]))
-        # Counted from the first knot's, a fixed weight comes out exactly.
-        knots = ((name, self.weights[name].astype(np.float32)) for name in self.terms)
-        return {name: each[0] + shares @ (each - each[0]) for name, each in knots}
+        counts = np.log1p(row_counts(who.rows["items"]))
+        return {
+            n: np.interp(counts, _KNOT_PLACES, self.weights[n]).astype("f4") for n in self.terms
+        }
 
     def user_vectors(self, who: Profiles) -> np.ndarray:
-        return self._user_vectors(who, self.weights_of(who))
-
-    def _user_vectors(self, who: Profiles, weights: dict[str, np.ndarray]) -> np.ndarray:
-        sides = (
-            sum(weights[name][:, None] * term.users(who) for name, term in group.items())
-            for group in self._groups
-        )
+        """Returns [len(who), width], with the weights inside."""
+        sides = [vectors for _, vectors in self._sides(who, self.weights_of(who))]
         return np.hstack([np.empty((len(who), 0), np.float32), *sides])
+
+    def _sides(self, who: Profiles, weights: Weights) -> Iterator[tuple[Product, np.ndarray]]:
+        """Yields a term of each group, and the users' vectors for its item vectors."""
+        for group in self._groups:
+            weighted = (weights[name][:, None] * term.users(who) for name, term in group.items())
+            yield next(iter(group.values())), functools.reduce(np.add, weighted)
 
     def scores(self, who: Profiles, only: np.ndarray | None = None) -> np.ndarray:
         """Returns [len(who), N], or the columns that `only` lists."""
         weights = self.weights_of(who)
         items = self.item_vectors if only is None else self.item_vectors[only]
-        scores = np.ascontiguousarray(self._user_vectors(who, weights) @ items.T)
+        scores = np.ascontiguousarray(self.user_vectors(who) @ items.T)
         for name, term in self.terms.items():
             if isinstance(term, Votes):
                 votes = term.scores(who) if only is None else term.scores(who)[:, only]
@@ -129,14 +133,19 @@ class Ranker:
             k: The length of a list.
             only: The sorted items to choose among. By default all.
         """
-        items, width = self.item_vectors.shape
-        if only is None and self._has_one_order(who):
+        if len(who) == 1 and only is None and self.has_embeddings:
+            yield self._top_of_one(who, excluded.indices, k)
+            return
+        if only is None and self.has_one_order(who):
             order = np.argsort(-self.item_vectors[:, 0], kind="stable")
             only = np.sort(order[: k + row_counts(excluded).max(initial=0)])
+        items, width = self.item_vectors.shape
         # Blocks of a few users would spend their time reading the item vectors, again and again.
-        size = max(_BLOCK_SCORES // items, min(width, 256), 1)
+        size = max(_BLOCK_SCORES // (items if only is None else len(only) + 1), min(width, 256), 1)
         for start in range(0, len(who) if only is None or len(only) else 0, size):
             span = slice(start, start + size)
+            if len(who) > size:
+                advance(start / len(who))
             block, seen = (who, excluded) if len(who) <= size else (who[span], excluded[span])
             scores = self.scores(block, only)
             seen = seen if only is None else seen[:, only]
@@ -145,7 +154,40 @@ class Ranker:
             chosen = columns if only is None else only[columns]
             yield Ranked(start + rows, ranks, chosen, scores[rows, columns])
 
-    def _has_one_order(self, who: Profiles) -> bool:
+    def _top_of_one(self, one: Profiles, excluded: np.ndarray, k: int) -> Ranked:
+        """The same list for one user, whose time goes into reading the item vectors.
+
+        A wide term adds at most the product of its vectors' lengths. So it is read only for the
+        items that this could lift past the best of a first guess.
+        """
+        weights, wide = self.weights_of(one), []
+        scores = np.zeros(one.rows["items"].shape[1], np.float32)
+        for name, votes in self.terms.items():
+            if isinstance(votes, Votes):
+                scores += weights[name] * votes.scores_of_one(one)
+        for term, (vector,) in self._sides(one, weights):
+            if len(vector) > _WIDE:
+                wide.append((term, vector))
+            else:
+                scores += term.items @ vector if len(vector) > 1 else term.items[:, 0] * vector
+        scores[excluded] = -np.inf
+
+        def whole(items: np.ndarray | slice) -> np.ndarray:
+            return scores[items] + sum(term.items[items] @ vector for term, vector in wide)
+
+        contenders = np.arange(len(scores))
+        if wide and len(scores) > 4 * k:
+            guesses = np.flatnonzero(scores >= floor_of_rows(scores[None], 4 * k)[0][0])
+            reach = scores + sum(1.001 * np.linalg.norm(v) * term.lengths for term, v in wide)
+            if len(guesses) >= k:
+                contenders = np.flatnonzero(reach >= np.partition(whole(guesses), -k)[-k] - 1e-4)
+        # Reading all rows in order costs as much as picking a quarter of them.
+        is_few = 4 * len(contenders) < len(scores)
+        found = whole(contenders) if is_few else whole(slice(None))[contenders]
+        rows, ranks, columns = best_of_rows(found[None], k)
+        return Ranked(rows, ranks, contenders[columns], found[columns])
+
+    def has_one_order(self, who: Profiles) -> bool:
         """Whether all users rank the items alike, as under popularity."""
         has_votes = any(isinstance(term, Votes) for term in self.terms.values())
         is_narrow = self.item_vectors.shape[1] == 1 and self.has_embeddings

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbsr_tf.common.linalg import diagonal, unit_rows
-from gbsr_tf.common.sparse import Matrix, row_counts
+from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
 from gbsr_tf.ranking.profiles import Profiles
 
 # What a run learned, by name. `learned.py`, `spectral.py` and `neighbours.py` make them.
@@ -29,6 +29,11 @@ class Product:
 
     def __init__(self, items: np.ndarray) -> None:
         self.items = items
+
+    @functools.cached_property
+    def lengths(self) -> np.ndarray:
+        """[N], of the item vectors."""
+        return np.sqrt(np.einsum("id,id->i", self.items, self.items))
 
     def users(self, who: Profiles) -> np.ndarray:
         """Returns [len(who), width]."""
@@ -98,7 +103,8 @@ class Votes:
     def ballots(self, who: Profiles) -> tuple[Matrix, np.ndarray]:
         """Returns x, and what multiplies each of its rows."""
         rows = who.rows[self.voters]
-        return rows, np.maximum(rows @ np.ones(rows.shape[1], np.float32), 1) ** -0.5
+        sums = np.bincount(entry_rows(rows), rows.data, len(who))
+        return rows, np.maximum(sums, 1, dtype=np.float32) ** -0.5
 
     def scores(self, who: Profiles) -> Matrix:
         """Returns [len(who), N]."""
@@ -106,6 +112,16 @@ class Votes:
         votes = rows @ self.table
         votes.data = np.sqrt(votes.data * np.repeat(scale, row_counts(votes)))
         return votes
+
+    def scores_of_one(self, one: Profiles) -> np.ndarray:
+        """Returns the same as [N], without the fixed cost of a sparse product."""
+        (row, scale), table = self.ballots(one), self.table
+        starts = table.indptr[row.indices]
+        counts = table.indptr[row.indices + 1] - starts
+        places = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        sums, votes = np.zeros(table.shape[1], np.float32), np.repeat(scale * row.data, counts)
+        np.add.at(sums, table.indices[places], votes * table.data[places])
+        return np.sqrt(sums, out=sums)
 
     def shares(self, one: Profiles, items: np.ndarray) -> Shares:
         """The root is shared out in proportion to the votes under it."""

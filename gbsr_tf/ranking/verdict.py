@@ -26,6 +26,9 @@ class _Count(Votes):
     def scores(self, who: Profiles) -> Matrix:
         return who.rows[self.voters] @ self.table
 
+    def scores_of_one(self, one: Profiles) -> np.ndarray:
+        return self.scores(one).toarray()[0]
+
 
 class _FriendsMostUsed(Ranker):
     """An item scores the number of the user's friends who have it. Popularity breaks ties."""

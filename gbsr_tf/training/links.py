@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gbsr_tf.common.activity import doing
 from gbsr_tf.common.sparse import Matrix, resized
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.stages import Stage
@@ -75,8 +76,8 @@ class StagedLinks:
             return LinkWeights(social.data, social.data)
         found = self._folder.load_link_weights() if is_first else None
         if found is None:
-            log.info("Weighing the links.")
-            found = pkgutil.resolve_name(weigher)(self._config, pairs, social)
+            with doing("Weighing the links"):
+                found = pkgutil.resolve_name(weigher)(self._config, pairs, social)
             if is_first:
                 self._folder.save_link_weights(found)
         log.info(found.note)

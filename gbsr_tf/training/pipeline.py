@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gbsr_tf.common.activity import doing
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.runtime import prepare_tensorflow
 from gbsr_tf.common.sparse import entry_rows
@@ -41,12 +42,13 @@ def run(
     folder = RunFolder(Path(path).expanduser())
     log.info("\n".join(data_report(dataset)))
     log.info(beside_the_paper(config))
-    dataset, fake_keys = with_fake_links(dataset, config, config.seed)
-    stages = plan_stages(
-        dataset, config.select_on, config.split_seed, config.newcomer_share, config.finish_share > 0
-    )
-    training = stages.training
-    baseline = evaluate(plain_ranker(popularity(training.full_graph()), training), training).means()
+    with doing("Splitting"):
+        dataset, fake_keys = with_fake_links(dataset, config, config.seed)
+        protocol = config.select_on, config.split_seed, config.newcomer_share
+        stages = plan_stages(dataset, *protocol, serves_valid=config.finish_share > 0)
+        training = stages.training
+        popular = plain_ranker(popularity(training.full_graph()), training)
+        baseline = evaluate(popular, training).means()
     rule = StoppingRule(config, baseline.get(SELECTION_METRIC))
     cutoffs = {*STANDARD_CUTOFFS, *config.top_k}
 
@@ -89,7 +91,8 @@ def run(
             from gbsr_tf.training.board import write_result
 
             write_result(folder.tensorboard, config, metrics)
-        return folder, folder.save_result(metrics, serving, split)
+        with doing("Saving"):
+            return folder, folder.save_result(metrics, serving, split)
 
 
 def _stored_result(
@@ -122,7 +125,6 @@ def _choose_test_and_serve(
     cutoffs: set[int],
 ) -> tuple[dict[str, Any], Serving, ScoredSplit | None]:
     """Goes through the three stages, in the order of what they know."""
-    log.info("Scoring the best epoch.")
     training, links = stages.training, staged.at(stages.training)
     social = links.weighted(training.graph.shape[0])
     blend, validation = choose_blend(config, system.at(training, links)[0], training, social)
@@ -133,8 +135,8 @@ def _choose_test_and_serve(
         return assemble(config, blend, vectors, stage, links.weighted(stage.graph.shape[0])), gated
 
     ranker, links = ranker_at(stages.test)
-    log.info("Testing.")
-    verdict = Verdict.of(ranker, stages.test, dataset.links_before(stages.test.cut), cutoffs)
+    with doing("Testing"):
+        verdict = Verdict.of(ranker, stages.test, dataset.links_before(stages.test.cut), cutoffs)
     if stages.serving is not stages.test:
         del ranker  # Its tables are most of the memory.
         ranker, links = ranker_at(stages.serving)

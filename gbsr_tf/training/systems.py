@@ -7,6 +7,7 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
+from gbsr_tf.common.activity import doing
 from gbsr_tf.data.splits import MIN_VALIDATION_PAIRS
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.links.weights import LinkWeights
@@ -31,7 +32,8 @@ class ClosedForm:
         entry = BACKBONES[self._config.backbone]
         if entry.is_trained:
             return None, links
-        return pkgutil.resolve_name(entry.target)(stage.full_graph(), self._config), links
+        with doing("Solving"):
+            return pkgutil.resolve_name(entry.target)(stage.full_graph(), self._config), links
 
 
 class Trained:
@@ -58,15 +60,17 @@ class Trained:
             log.info("Choosing the epoch on the test set, which flatters the result.")
 
         # Importing TensorFlow takes seconds, which mistakes and finished runs should not wait for.
-        from gbsr_tf.model.graph import Graph
-        from gbsr_tf.ops import device_name
-        from gbsr_tf.training.fitting import fit
+        with doing("Building the model"):
+            from gbsr_tf.model.graph import Graph
+            from gbsr_tf.ops import device_name
+            from gbsr_tf.training.fitting import fit
 
-        graph = Graph(training.graph, links.weighted(training.graph.shape[0]))
-        model = pkgutil.resolve_name(DENOISERS[config.denoiser].model)(graph, config=config)
-        model.compile()
+            graph = Graph(training.graph, links.weighted(training.graph.shape[0]))
+            model = pkgutil.resolve_name(DENOISERS[config.denoiser].model)(graph, config=config)
+            model.compile()
         if rule.reason(checkpoint.history) is None:
-            fit(model, training, rule, folder, checkpoint, callbacks)
+            with doing("Training", is_silent=True):
+                fit(model, training, rule, folder, checkpoint, callbacks)
         model.set_weights(checkpoint.best_weights)
         self._model = model
         self.facts: dict[str, Any] = {
@@ -85,8 +89,10 @@ class Trained:
         epochs = math.ceil(model.config.finish_share * self.facts["best_epoch"])
         if epochs and stage.graph.nnz > model.training_graph.matrices[1].nnz:
             log.info(f"Finishing on {stage.graph.nnz:,} pairs.")
-            model = self._model = finish(model, stage.graph, social, epochs)
-        graph = model.graph_with(stage.graph, social)
-        if model.gate is not None:
-            links = dataclasses.replace(links, found=LinkWeights(*model.link_weights(graph)))
-        return model.final_vectors(graph), links
+            with doing("Finishing"):
+                model = self._model = finish(model, stage.graph, social, epochs)
+        with doing("Propagating"):
+            graph = model.graph_with(stage.graph, social)
+            if model.gate is not None:
+                links = dataclasses.replace(links, found=LinkWeights(*model.link_weights(graph)))
+            return model.final_vectors(graph), links
