@@ -215,6 +215,17 @@ def test_json_lines(tmp_path):
             load(tmp_path / "reviews.ndjson")
 
 
+def test_nested_keys_are_columns_and_a_late_key_of_links_is_seen(tmp_path):
+    events, links = tmp_path / "events.jsonl", tmp_path / "links.jsonl"
+    events.write_text(lines('{{"user": {{"id": {u}}}, "event": "{w}", "of": {{"sku": {i}}}}}'))
+    data, _ = follow_advice(lambda **options: load(events, **options), {"item_column": "of.sku"})
+    assert pairs_of(data) == texts(ROWS)
+    last = '{"user": 1, "friend": 7, "blocked": true}'
+    links.write_text(lines('{{"user": {u}, "friend": {i}}}', "", LINKS * 20) + last)
+    data, _ = follow_advice(lambda **options: load(FRAME, links, **options), {})
+    assert pairs_of(data, "social") == texts(LINKS)
+
+
 def test_a_folder_is_the_parts_of_one_table(tmp_path):
     for name in ("_SUCCESS", ".part-0.csv.crc", "part-2.csv"):
         (tmp_path / name).touch()

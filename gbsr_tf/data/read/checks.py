@@ -45,7 +45,9 @@ def check_header(columns: Columns, ids: list[TextColumn], known_users: TextColum
     for index, row in enumerate(table.head):
         pair = [row[i] for i in at]
         is_header = is_unmistakable(pair) and schema.names_both_ids(pair)
-        if row != table.names and (is_header or pair[0].casefold() == "user_id"):
+        # SQL shells draw a line of dashes below the names.
+        is_header |= pair[0].casefold() == "user_id" or all(cell[:3] == "---" for cell in pair)
+        if row != table.names and is_header:
             cure = (
                 f"Remove it or the rows above it, or settle the first row with {flag}=true|false."
             )

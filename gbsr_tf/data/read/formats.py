@@ -25,6 +25,7 @@ _LOADERS = {
     ".mat": "scipy.io.loadmat",
     ".npz": "scipy.sparse.load_npz",
     ".npy": "numpy.load",
+    ".feather": "pandas.read_feather",
     ".pkl": "pandas.read_pickle",
 }
 

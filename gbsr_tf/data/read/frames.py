@@ -19,7 +19,15 @@ from gbsr_tf.data.read import limits
 from gbsr_tf.data.read.layout import find_header
 from gbsr_tf.data.read.limits import check_limit
 from gbsr_tf.data.read.schema import Schema
-from gbsr_tf.data.read.table import HEAD_ROWS, NO_ID, Read, Table, as_texts, cell_text
+from gbsr_tf.data.read.table import (
+    BYTE_ORDER_MARK,
+    HEAD_ROWS,
+    NO_ID,
+    Read,
+    Table,
+    as_texts,
+    cell_text,
+)
 from gbsr_tf.data.read.text import open_text
 
 
@@ -173,16 +181,24 @@ def parquet_table(path: Path, parts: list[Path]) -> Table:
     return _typed(str(path), data.schema.names, sum(group.num_rows for group in groups), column)
 
 
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    """Turns {"user": {"id": 7}} into {"user.id": 7}."""
+    for key in [key for key, value in record.items() if isinstance(value, dict)]:
+        record |= {f"{key}.{inner}": value for inner, value in record.pop(key).items()}
+    return record
+
+
 def json_table(label: str, parts: list[Path], schema: Schema) -> Table:
-    """The keys of the first rows are the columns."""
+    """The keys of the first rows are the columns and, since any may mark a link, all of links."""
+    decode = json.JSONDecoder(object_hook=_flat).decode
 
     def records() -> Iterator[tuple[Path, int, dict[str, Any]]]:
         for path in parts:
             with open_text(path, schema) as text:
                 for number, line in enumerate(text, 1):
                     try:
-                        record = json.loads(line)
-                    except ValueError:
+                        record = decode(line.removeprefix(BYTE_ORDER_MARK))
+                    except (ValueError, RecursionError):
                         record = None
                     if isinstance(record, dict):
                         yield path, number, record
@@ -202,7 +218,14 @@ def json_table(label: str, parts: list[Path], schema: Schema) -> Table:
                 column.append(record.get(name))
         return {i: pd.Series(column, dtype=object) for i, (_, column) in columns.items()}, place
 
-    head = pd.DataFrame([each for *_, each in itertools.islice(records(), HEAD_ROWS)], dtype=object)
+    first: list[dict[str, Any]] = []
+    keys: set[str] = set()
+    for *_, record in itertools.islice(records(), None if schema.is_social else HEAD_ROWS):
+        if len(first) < HEAD_ROWS or not keys.issuperset(record):
+            first.append(record)
+            keys.update(record)
+            check_limit(label, len(keys), limits.MAX_COLUMNS, "columns")
+    head = pd.DataFrame(first, dtype=object)
     return dataclasses.replace(_frame_table(label, head), read=read)
 
 

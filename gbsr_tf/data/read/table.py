@@ -59,7 +59,8 @@ class Table:
         return max((i + 1 for row in rows for i, cell in enumerate(row) if cell), default=0)
 
     def sample(self, position: int) -> list[str]:
-        return [row[position] for row in self.head if row[position]]
+        """Returns a column's first cells, less blanks and repeats of the header."""
+        return [row[position] for row in self.head if row[position] and row != self.names]
 
     def title(self, position: int) -> str:
         return repr(self.names[position]) if self.names else f"column {position + 1}"
