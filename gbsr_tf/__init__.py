@@ -10,7 +10,7 @@ model = gbsr_tf.GBSR(gbsr_tf.load(dataset="demo"))  # A Keras model.
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.errors import FieldError, NotPublishedError, UnknownIdError, UserError
 
 if TYPE_CHECKING:
     from gbsr_tf.api.links import audit_links
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gbsr_tf.model.gbsr import GBSR
 
 __all__ = ["GBSR", "Run", "UserError", "audit_links", "hold_out", "load", "train"]
+__all__ += ["FieldError", "NotPublishedError", "UnknownIdError"]
 _MODULES = {"Run": "api.run", "GBSR": "model.gbsr", "audit_links": "api.links"}
 _MODULES |= dict.fromkeys(("hold_out", "load", "train"), "api.training")
 

@@ -1,3 +1,4 @@
+import io
 import itertools
 import json
 import re
@@ -10,11 +11,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
-from support import contents, csv_rows, interrupt_at_step, named_pairs, own_files
+from hypothesis import given
+from hypothesis import strategies as st
+from support import contents, csv_rows, interrupt_at_step, named_pairs, own_files, run_process
 from tensorboard.plugins.projector import ProjectorConfig
 
 from gbsr_tf import Run
 from gbsr_tf.common.atomic import locked
+from gbsr_tf.common.row_writer import FORMATS, as_cells, write_columns, write_table
 from gbsr_tf.data.demo import make_demo
 from gbsr_tf.serving import export as folder
 from gbsr_tf.serving import saved_model
@@ -55,7 +59,7 @@ def test_every_export_agrees_with_recommend(demo_run, gbsr):
     for shown, side in zip(config.embeddings, vectors.values(), strict=True):
         assert (projector / shown.metadata_path).read_text().splitlines() == list(side)
         np.testing.assert_allclose(
-            np.loadtxt(projector / shown.tensor_path), [*side.values()], 1e-5
+            np.loadtxt(projector / shown.tensor_path), [*side.values()], 5e-3
         )
 
     links = csv_rows(Path("out/social.csv").read_text())
@@ -198,3 +202,34 @@ def test_planted_links_are_marked_in_every_output(gbsr):
     marked = re.findall(r">(u\d+)\*<", Path("report/ego_network.svg").read_text("utf-8"))
     planted = [row["friend"] for row in rows if (row["user"], row["planted"]) == ("u1", "True")]
     assert sorted(marked) == sorted(planted) != []
+
+
+def test_parts_narrow_an_export_and_leave_nothing_of_another_run(two_runs, gbsr):
+    def names():
+        return {path.name for path in Path("out").iterdir() if not path.name.startswith(".")}
+
+    Path("out/model").mkdir(parents=True)  # The user's own, and not in the way.
+    asked = "export", "--run_dir=old", "--out=out", "--parts=links"
+    done = run_process(*asked, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "scipy.sparse" in done.stderr
+    assert "tensorflow" not in done.stderr
+    assert names() == {"social.csv", "gbsr-export.json", "model"}
+    Path("out/social.csv").write_text("the old run's")
+    two_runs[1].export("out", parts="votes")
+    assert names() == {"social.csv", "ballots.csv", "votes.csv", "gbsr-export.json", "model"}
+    assert Path("out/social.csv").read_text().startswith("user,friend")
+    assert "--parts must be one of" in gbsr(*asked, "--parts=all", status=2).err
+
+
+@pytest.mark.parametrize("output_format", FORMATS)
+@given(
+    rows=st.lists(
+        st.tuples(st.text('=a,"\n%张 ', min_size=1), st.integers(-9999, 9999)), max_size=4
+    )
+)
+def test_the_quick_writer_writes_what_the_plain_one_does(output_format, rows):
+    rows, plain, quick = [(text, n / 10) for text, n in rows], io.StringIO(), io.StringIO()
+    write_table(plain, ["id", "x"], rows, output_format)
+    ids, numbers = [row[0] for row in rows], np.array([row[1] for row in rows], np.float32)
+    write_columns(quick, {"id": as_cells(ids, output_format), "x": numbers}, output_format)
+    assert quick.getvalue() == plain.getvalue().replace(".0}", "}")

@@ -280,7 +280,7 @@ def test_a_reader_notices_a_writer_and_arrays_of_another_result(two_results, mon
     folder, _, new = two_results
     stale, load = Path("r/serving/arrays.npz").read_bytes(), Serving.load
     with monkeypatch.context() as patch:
-        patch.setattr(Serving, "load", lambda path: folder.save_result(*new) and load(path))
+        patch.setattr(Serving, "load", lambda *a: folder.save_result(*new) and load(*a))
         with pytest.raises(UserError, match="being rewritten"):
             folder.load_result()
     Path("r/serving/arrays.npz").write_bytes(stale)

@@ -79,5 +79,17 @@ def test_a_member_lost_from_a_checkpoint_or_from_link_weights_is_noticed(name):
         with np.load(path) as arrays:
             kept = {member: arrays[member] for member in arrays.files[:-1]}
         np.savez(path, **kept)
-    with pytest.raises(UserError, match="checksum differs"):
+    with pytest.raises(UserError, match="missing or damaged"):
         getattr(folder, f"load_{name}")()
+
+
+def test_equal_arrays_are_stored_once_and_come_back_apart():
+    weights, indices = np.linspace(0, 1, 10_000), np.arange(10_000)
+    arrays = {"a": weights, "b": weights.copy(), "c": np.append(weights[:-1], 2), "d": indices}
+    arrays |= {"zero": np.zeros(1), "minus zero": -np.zeros(1), "e": indices.astype(np.int32)}
+    with replacing(Path("a.npz")) as file:
+        write_arrays(file, arrays)
+    found, _ = read_arrays(Path("a.npz"))
+    assert described(found) == described(arrays)
+    assert not np.shares_memory(found["a"], found["b"])
+    assert Path("a.npz").stat().st_size < 185_000

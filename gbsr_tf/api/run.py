@@ -1,7 +1,7 @@
 """A finished run, from Python."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from gbsr_tf.experiments import other_tools
 from gbsr_tf.runs.choice import finished_run
 from gbsr_tf.runs.folder import RunFolder
 from gbsr_tf.serving import recommender
-from gbsr_tf.serving.export import OutputOptions, export
+from gbsr_tf.serving.export import PARTS, ExportOptions, export
 from gbsr_tf.settings.lists import LIST_SETTINGS, ListOptions
 
 Ids = Iterable[str | int] | str | int
@@ -28,7 +28,7 @@ class Run:
     """
 
     def __init__(self, run_dir: str | os.PathLike[str] | None = None) -> None:
-        """Opens a run folder, by default the newest real one under runs/."""
+        """Opens a run or a published folder, by default the newest real one under runs/."""
         folder = finished_run(run_dir)
         self.path: Path = folder.path
         self.metrics: dict[str, Any]
@@ -37,12 +37,19 @@ class Run:
     def recommend(
         self,
         users: Ids | None = None,
-        k: int = OutputOptions.k,
+        k: int = ExportOptions.k,
         *,
         friends: Ids | Mapping[Any, float] | None = None,
         items: Ids | None = None,
+        exclude: Ids | None = None,
+        only: Ids | None = None,
+        include_known: bool = False,
+        fallback: bool = False,
+        explain: bool = False,
     ) -> pd.DataFrame:
         """Returns the columns user, rank, item and score, for items that a user does not have.
+
+        `attrs["unknown"]` lists the ids that were passed over.
 
         Args:
             users: Whom to recommend for. By default everyone.
@@ -50,15 +57,38 @@ class Run:
             friends: The friends of a newcomer, or the new friends of one user. A mapping gives each
                 link's weight, which otherwise is the mean of the run's.
             items: The items of that newcomer, or that user's latest.
+            exclude: Items to leave out.
+            only: The items to choose among. By default all.
+            include_known: Let the items that a user has back in.
+            fallback: Go on without unknown ids, down to what is popular now.
+            explain: Add the columns terms, top_items and top_friends: shares of the score by name.
 
         Raises:
-            UserError: If an id is unknown.
+            UnknownIdError: If a user, item or friend is unknown, without `fallback`.
+            FieldError: If another argument is wrong.
         """
         linked: Any = _text(friends)
         if isinstance(friends, Mapping):
             linked = dict(zip(linked, friends.values(), strict=True))
-        rows = recommender.recommend(self._serving, _text(users), linked, _text(items), k)
-        return pd.DataFrame(rows, columns=list(recommender.COLUMNS))
+        query = recommender.Query(self._serving, k, _text(exclude), _text(only), fallback)
+        rows = query.recommend(_text(users), linked, _text(items), include_known, explain)
+        return _frame(query, rows, recommender.COLUMNS + recommender.REASON_COLUMNS * explain)
+
+    def similar(
+        self,
+        items: Ids,
+        k: int = ExportOptions.k,
+        *,
+        exclude: Ids | None = None,
+        only: Ids | None = None,
+        fallback: bool = False,
+    ) -> pd.DataFrame:
+        """Returns the columns rank, item and score, for what is most like `items` taken together.
+
+        The other arguments are those of `recommend`.
+        """
+        query = recommender.Query(self._serving, k, _text(exclude), _text(only), fallback)
+        return _frame(query, query.similar(_text(items) or ()), recommender.SIMILAR_COLUMNS)
 
     def link_weights(self) -> pd.DataFrame:
         """Returns the columns user, friend, confidence and weight, a row per directed link.
@@ -71,11 +101,13 @@ class Run:
     def export(
         self,
         out: str | os.PathLike[str],
-        k: int = OutputOptions.k,
-        output_format: str = OutputOptions.output_format,
+        k: int = ExportOptions.k,
+        output_format: str = ExportOptions.output_format,
+        parts: Iterable[str] | str = PARTS,
     ) -> list[Path]:
         """Writes what `gbsr export` writes, and returns the paths."""
-        options = OutputOptions(k=k, output_format=output_format)
+        names = tuple(parts.split(",") if isinstance(parts, str) else parts)
+        options = ExportOptions(k=k, output_format=output_format, parts=names)
         return export(self._serving, Path(out).expanduser(), options)
 
     def export_split(self, out: str | os.PathLike[str]) -> list[Path]:
@@ -91,6 +123,14 @@ class Run:
             raise UserError(f"Unknown setting {name!r}. Lists take {', '.join(LIST_SETTINGS)}.")
         options = ListOptions(**reading)
         return other_tools.evaluate_lists(RunFolder(self.path), recommendations, options)
+
+
+def _frame(
+    query: recommender.Query, rows: Iterable[recommender.Row], columns: Sequence[str]
+) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=list(columns))
+    frame.attrs["unknown"] = query.unknown_ids()
+    return frame
 
 
 def _text(ids: Ids | None) -> list[str] | None:

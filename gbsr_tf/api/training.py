@@ -15,7 +15,8 @@ from gbsr_tf.data.splits import MIN_VALIDATION_PAIRS
 from gbsr_tf.data.stages import plan_stages
 from gbsr_tf.runs.folder import resolve_for_run
 from gbsr_tf.settings.config import IN_MEMORY, Config
-from gbsr_tf.training import pipeline
+from gbsr_tf.settings.publishing import Publishing
+from gbsr_tf.training.nightly import run_and_publish
 from gbsr_tf.training.stopping import was_cut_short
 from gbsr_tf.training.summary import summarise
 
@@ -40,14 +41,16 @@ def train(
         verbose: Show the data report, progress and result on stderr, and not only warnings.
         callbacks: Keras callbacks. Each epoch's logs have its validation scores, such as
             `val_ndcg@20`. A run that has already finished calls none.
-        **settings: Any flag of `gbsr --help`, such as `preset="paper"` or `dataset="yelp"`.
+        **settings: Any flag of `gbsr --help`, such as `preset="paper"` or `publish="live"`.
 
     Raises:
         UserError: If a setting or the data is wrong. The message names the cause.
+        NotPublishedError: If `publish` refuses the run.
     """
+    publishing = Publishing.taken_from(settings)
     with logging_to_stderr(logging.INFO if verbose else logging.WARNING):
         config, data = _loaded(interactions, social, valid, test, settings)
-        folder, metrics = pipeline.run(config, data, callbacks)
+        folder, metrics = run_and_publish(config, data, publishing, callbacks)
         level = logging.WARNING if was_cut_short(metrics) else logging.INFO
         logging.getLogger(__name__).log(level, summarise(config, metrics))
     return Run(folder.path)

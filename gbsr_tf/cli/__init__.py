@@ -8,12 +8,15 @@ import sys
 from collections.abc import Sequence
 
 from gbsr_tf.common.console import logging_to_stderr
-from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.errors import FieldError, UserError
 
 # By name, so that a command imports only what it needs.
 _COMMANDS = {
     "train": "gbsr_tf.cli.train:main",
     "recommend": "gbsr_tf.cli.recommend:recommend",
+    "similar": "gbsr_tf.cli.recommend:similar",
+    "serve": "gbsr_tf.cli.serve:serve",
+    "rollback": "gbsr_tf.cli.serve:rollback",
     "export": "gbsr_tf.cli.recommend:export",
     "evaluate": "gbsr_tf.cli.evaluate:main",
     "links": "gbsr_tf.cli.links:main",
@@ -39,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status or 0
     except UserError as error:
-        log.error("Error: %s", error)
+        log.error("Error: %s%s", "--" * isinstance(error, FieldError), error)
         return 2
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would flush, and fail, again at exit.

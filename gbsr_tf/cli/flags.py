@@ -41,7 +41,7 @@ def parse(
     given = {field: values[field.name].value for field in fields if values[field.name].present}
     given |= {field: ",".join(v) for field, v in given.items() if field.metadata["adds_up"]}
     for field, value in given.items():
-        if value == "":
+        if value == "" and not field.metadata["may_be_empty"]:
             raise UserError(f"--{field.name} is empty. Give it a value, or leave it out.")
     parsed = {f.name: parse_value(f, v) if isinstance(v, str) else v for f, v in given.items()}
     return parsed | {name: values[name].value for name in repeatable}

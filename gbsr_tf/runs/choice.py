@@ -8,6 +8,7 @@ from typing import Any
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.runs.folder import RUNS, SWEEP_SUMMARY, RunFolder
+from gbsr_tf.runs.versions import PublishedFolder
 
 _YARDSTICK = "popularity"
 
@@ -35,12 +36,18 @@ class _Candidate:
         return f"{self.path} ({data}, {self.config['backbone']}{planted}, {time})"
 
 
+def run_folder(path: Path) -> RunFolder:
+    """A published folder means its current version."""
+    published = PublishedFolder(path)
+    return published.current() if published.exists() else RunFolder(path)
+
+
 def finished_run(path: str | os.PathLike[str] | None) -> RunFolder:
     """Returns the finished run at `path`, by default the newest real one under runs/."""
-    folder = RunFolder(_choose() if path is None else Path(path).expanduser())
+    folder = run_folder(_choose() if path is None else Path(path).expanduser())
     if (folder.path / SWEEP_SUMMARY).exists():
         raise UserError(f"{path} is a sweep. Its results.csv names each row's run folder.")
-    if not folder.exists():
+    if not folder.exists() and not folder.cure:
         raise UserError(f"{path} is not a run folder: it has no run.json.")
     folder.manifest()
     folder.finished_metrics()

@@ -17,7 +17,7 @@ from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.folders import PACKAGE
 from gbsr_tf.links.weights import LinkWeights
 from gbsr_tf.runs.formats import FORMAT_VERSION, upgrade_manifest, upgrade_metrics
-from gbsr_tf.runs.saved import REWRITE, Serving
+from gbsr_tf.runs.saved import FILES, REWRITE, Serving
 from gbsr_tf.runs.scored_split import ScoredSplit
 from gbsr_tf.runs.storage import read_arrays, reading, write_arrays
 from gbsr_tf.settings.config import Config
@@ -53,8 +53,9 @@ _ARRAY_GROUPS = ("weights", "optimizer", "best_weights")
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, cure: str | None = None) -> None:
+        """`cure` is the advice on a damaged result, where training again is not."""
+        self.path, self.cure = path, cure
         self.serving = path / "serving"
         self.tensorboard = path / "tensorboard"
         self.split = path / "split.npz"
@@ -65,6 +66,16 @@ class RunFolder:
 
     def exists(self) -> bool:
         return self._manifest.exists()
+
+    def result_files(self) -> list[Path]:
+        """Returns the files that are read once a run has finished."""
+        files = [
+            self._manifest,
+            *(self.serving / name for name in FILES),
+            self.split,
+            self._metrics,
+        ]
+        return [file for file in files if file.exists()]
 
     @contextlib.contextmanager
     def claimed(self, config: Config, data_hash: str) -> Iterator[None]:
@@ -86,7 +97,7 @@ class RunFolder:
 
     def manifest(self) -> dict[str, Any]:
         """Returns `run.json` in today's format."""
-        with reading(self._manifest) as path:
+        with reading(self._manifest, self.cure) as path:
             stored = json.loads(path.read_bytes())
             manifest = upgrade_manifest(stored)
             if "checksum" in stored and stored["checksum"] != digest(stored["settings"]):
@@ -187,26 +198,28 @@ class RunFolder:
         """Returns `metrics.json` in today's format, if the run has finished."""
         if not self._metrics.exists():
             return None
-        with reading(self._metrics, "Delete it and repeat the training command.") as path:
+        cure = self.cure or "Delete it and repeat the training command."
+        with reading(self._metrics, cure) as path:
             metrics = upgrade_metrics(json.loads(path.read_bytes()))
             return {key: metrics[key] for key in ("config", "test", "history")} | metrics
 
     def finished_metrics(self) -> dict[str, Any]:
         if metrics := self.load_metrics():
             return metrics
-        raise UserError(f"The run in {self.path} has not finished. Repeat its command to go on.")
+        cure = self.cure or "Repeat its command to go on."
+        raise UserError(f"The run in {self.path} has not finished. {cure}")
 
     def load_result(self) -> tuple[dict[str, Any], Serving]:
         """Returns metrics and a recommender that were saved together. It needs no lock."""
-        metrics = self.finished_metrics()
+        metrics, cure = self.finished_metrics(), self.cure or REWRITE
         try:
-            serving = Serving.load(self.serving)
+            serving = Serving.load(self.serving, cure)
         finally:
             # Before any advice on damage, which a writer that was at work would make wrong.
             if self.load_metrics() != metrics:
                 raise UserError(f"The run in {self.path} was being rewritten. Try again.")
         if metrics["version"] not in (None, serving.version):
-            raise UserError(f"{self.serving} does not belong to {self._metrics}. {REWRITE}")
+            raise UserError(f"{self.serving} does not belong to {self._metrics}. {cure}")
         if share := metrics["config"]["fake_links"]:
             log.warning(f"This run was trained with invented links (--fake_links={share:g}).")
             if serving.is_planted is None:

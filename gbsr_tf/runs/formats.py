@@ -87,11 +87,15 @@ def upgrade_sweep(sweep: dict[str, Any]) -> dict[str, Any]:
     return sweep | {"format": FORMAT_VERSION, "trials": trials}
 
 
-def _upgrade_settings(settings: dict[str, Any], version: int) -> dict[str, Any]:
+def check_format(version: int) -> None:
     if version > FORMAT_VERSION:
         raise UserError(
             f"This run has format {version}, so a newer gbsr-tf wrote it. Upgrade to open it."
         )
+
+
+def _upgrade_settings(settings: dict[str, Any], version: int) -> dict[str, Any]:
+    check_format(version)
     for earlier in range(version, FORMAT_VERSION):
         settings = LATER_SETTINGS[earlier] | settings
     return dict(settings)

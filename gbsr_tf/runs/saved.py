@@ -11,11 +11,13 @@ import numpy as np
 
 from gbsr_tf.common.atomic import Replacement
 from gbsr_tf.common.sparse import Matrix
-from gbsr_tf.ranking.ranker import Ranker
+from gbsr_tf.ranking.ranker import ACTIVITY_KNOTS, Ranker
+from gbsr_tf.ranking.similar import Likeness
 from gbsr_tf.runs.formats import upgrade_arrays
 from gbsr_tf.runs.storage import read_arrays, reading, write_arrays
 
 REWRITE = "Delete the run's metrics.json and repeat the training command, with its --run_dir."
+_IDS, _NUMBERS = FILES = "ids.json", "arrays.npz"
 _ARRAYS = ("known", "links", "confidence", "weights", "is_planted")
 
 
@@ -60,26 +62,37 @@ class Serving:
         weights = self.ranker.everyone.rows["friends"].data
         return float(weights.mean()) if len(weights) else 1.0
 
+    @functools.cached_property
+    def popular(self) -> Ranker:
+        """Ranks by what is popular: lately, where the run knows times."""
+        everyone = self.ranker.everyone
+        term = "recent_popularity" if "recent" in everyone.rows else "popularity"
+        return Ranker({}, everyone, {term: np.ones(len(ACTIVITY_KNOTS))})
+
+    @functools.cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.ranker)
+
     def save(self, folder: Path, files: Replacement) -> str:
         """Adds its files to `files`, and returns the `version` that they will have."""
         folder.mkdir(exist_ok=True)
         ids = json.dumps({"users": self.user_ids, "items": self.item_ids}).encode()
-        with files.open(folder / "ids.json") as file:
+        with files.open(folder / _IDS) as file:
             file.write(ids)
         arrays: dict[str, Any] = self.ranker.arrays() | {"ids_checksum": zlib.crc32(ids)}
         arrays |= {name: each for name in _ARRAYS if (each := getattr(self, name)) is not None}
-        with files.open(folder / "arrays.npz") as file:
+        with files.open(folder / _NUMBERS) as file:
             return write_arrays(file, arrays)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, cure: str = REWRITE) -> Self:
         """`RunFolder.load_result` also checks that these files belong to the run's metrics."""
-        with reading(folder / "arrays.npz", REWRITE) as path:
+        with reading(folder / _NUMBERS, cure) as path:
             arrays, version = read_arrays(path)
             ranker = Ranker.from_arrays(upgrade_arrays(arrays))
             stored = {name: arrays[name] for name in _ARRAYS if name in arrays}
             serving = cls([], [], ranker, **stored, version=version)
-        with reading(folder / "ids.json", REWRITE) as path:
+        with reading(folder / _IDS, cure) as path:
             text = path.read_bytes()
             if "ids_checksum" in arrays and arrays["ids_checksum"] != zlib.crc32(text):
                 raise ValueError("its checksum differs")

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import io
+import json
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -15,7 +16,7 @@ import scipy.sparse
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.sparse import Matrix
 
-_CHECKSUM = "checksum"
+_CHECKSUM, _LAYOUT = "checksum", "layout"
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 # zipfile takes a damaged header's word that a member is encrypted or compressed.
 _DAMAGE = (
@@ -30,7 +31,7 @@ _DAMAGE = (
 
 
 @contextlib.contextmanager
-def reading(path: Path, cure: str = "Restore it, or train into a new --run_dir.") -> Iterator[Path]:
+def reading(path: Path, cure: str | None = None) -> Iterator[Path]:
     """Turns a failure to read one of a run's files into a message."""
     try:
         yield path
@@ -38,6 +39,7 @@ def reading(path: Path, cure: str = "Restore it, or train into a new --run_dir."
         # A damaged offset is an invalid seek. Other errors of the system are not the file's fault.
         if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EINVAL):
             raise
+        cure = cure or "Restore it, or train into a new --run_dir."
         raise UserError(f"{path} is missing or damaged ({error}). {cure}") from error
 
 
@@ -51,8 +53,8 @@ def write_arrays(file: IO[bytes], arrays: Mapping[str, Any]) -> str:
             dense[name] = np.asarray(array)
     checksum = _checksum(dense)
     # First, since damage to the zip's directory can hide all the members after some point.
-    dense = {_CHECKSUM: checksum} | dense
-    np.savez(file, **dense)
+    members: dict[str, Any] = {_CHECKSUM: checksum} | _packed(dense)
+    np.savez(file, **members)
     return checksum
 
 
@@ -65,13 +67,43 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], str]:
             name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
             for name in archive.namelist()
         }
-    stored, checksum = arrays.pop(_CHECKSUM, None), _checksum(arrays)
+    stored = arrays.pop(_CHECKSUM, None)
+    if _LAYOUT in arrays:
+        layout = json.loads(arrays[_LAYOUT].item())
+        arrays = {n: arrays[m].astype(dtype, copy=n != m) for n, (m, dtype) in layout.items()}
+    checksum = _checksum(arrays)
     if stored is not None and stored.item() != checksum:
         raise ValueError("its checksum differs")
     for name in [key.removesuffix("/indptr") for key in arrays if key.endswith("/indptr")]:
         data, indices, indptr, shape = (arrays.pop(f"{name}/{part}") for part in _SPARSE_PARTS)
         arrays[name] = Matrix((data, indices, indptr), tuple(shape))
     return arrays, checksum
+
+
+def _packed(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Returns the members to store, and a layout that gives each array's member and type.
+
+    Equal arrays, such as the patterns of a user's matrices, share a member. Indices take the
+    smallest type that holds them.
+    """
+    members: dict[str, np.ndarray] = {}
+    layout = {}
+    for name, array in arrays.items():
+        small = array
+        if array.dtype.kind == "i" and array.size and array.min() >= 0:
+            small = array.astype(np.min_scalar_type(array.max()))
+        member = next((n for n, other in members.items() if _is_same(small, other)), name)
+        members[member], layout[name] = small, (member, array.dtype.str)
+    return {_LAYOUT: np.bytes_(json.dumps(layout))} | members
+
+
+def _is_same(one: np.ndarray, other: np.ndarray) -> bool:
+    """Bit for bit. Unequal arrays nearly always differ at once, so the start is tried first."""
+    return (
+        (one.shape, one.dtype) == (other.shape, other.dtype)
+        and one.flat[:64].tobytes() == other.flat[:64].tobytes()
+        and np.array_equal(one.ravel().view(np.uint8), other.ravel().view(np.uint8))
+    )
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> str:

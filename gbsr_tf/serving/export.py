@@ -1,11 +1,10 @@
 """The export folder, which may be shared with the user's own files and written nightly."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from gbsr_tf.common.atomic import Replacement
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.linalg import diagonal
 from gbsr_tf.common.owned import owning
-from gbsr_tf.common.row_writer import FORMATS, write_table
+from gbsr_tf.common.row_writer import FORMATS, as_cells, write_columns, write_table
 from gbsr_tf.common.runtime import prepare_tensorflow
 from gbsr_tf.common.sparse import entry_rows
 from gbsr_tf.ranking.terms import Votes
@@ -23,9 +22,15 @@ from gbsr_tf.serving.recommender import ListLength, link_columns, link_rows
 from gbsr_tf.settings.fields import setting
 
 MODEL = "model"
+PARTS = ("links", "vectors", "votes", "projector", MODEL)
 STAMP = "gbsr-export.json"
+_VOTES = {
+    "ballots": ("term", "user", "voter", "weight"),
+    "votes": ("term", "voter", "item", "vote"),
+}
 
 Writers = dict[str, Callable[[IO[str]], object]]
+Sides = dict[str, tuple[list[str], np.ndarray]]  # The ids and vectors of users, and of items.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,71 +40,85 @@ class OutputOptions(ListLength):
     )
 
 
-def export(serving: Serving, out: Path, options: OutputOptions) -> list[Path]:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExportOptions(OutputOptions):
+    parts: tuple[str, ...] = setting(
+        PARTS, "What to write. Only the model needs TensorFlow.", choices=PARTS, adds_up=True
+    )
+
+
+def export(serving: Serving, out: Path, options: ExportOptions) -> list[Path]:
     """Replaces the last export's files together, and adds a model version. Returns the paths."""
     if not serving.ranker.has_embeddings:
         raise UserError("--backbone=ease has no vectors and no links to export. Use `recommend`.")
-    sides = {
+    sides: Sides = {
         "user": (serving.user_ids, serving.ranker.user_vectors(serving.ranker.everyone)),
         "item": (serving.item_ids, serving.ranker.item_vectors),
     }
-    tables = {suffix: _tables(serving, sides, suffix) for suffix in FORMATS}
-    writers = tables.pop(options.output_format) | projector_files(sides)
+    by_format = {suffix: _parts(serving, sides, suffix) for suffix in FORMATS}
+    asked = by_format[options.output_format]
+    writers = {n: w for part in PARTS if part in options.parts for n, w in asked[part].items()}
+    models = {MODEL} & set(options.parts)
 
-    with owning(out, {*writers, MODEL, STAMP}) as earlier, Replacement() as files:
-        # Tables that an earlier export left in another format would be another run's.
-        for others in tables.values():
-            writers |= {n: w for n, w in others.items() if n in earlier and (out / n).exists()}
-        model = _add_model(serving, out / MODEL, options.k, files)
+    with owning(out, {*writers, *models, STAMP}) as earlier, Replacement() as files:
+        # What an earlier export left of other parts or formats would be another run's.
+        left = {name for name in earlier if (out / name).exists()}
+        for parts in by_format.values():
+            writers |= {n: w for part in parts.values() for n, w in part.items() if n in left}
+        added = (
+            [_add_model(serving, out / MODEL, options.k, files)] if MODEL in models | left else []
+        )
         for name, write in writers.items():
             (out / name).parent.mkdir(exist_ok=True)
             with files.open(out / name, "w") as file:
                 write(file)
         files.write_json(out / STAMP, {"version": serving.version})
-    return [*(out / name for name in (*writers, STAMP)), model]
+    return [*(out / name for name in (*writers, STAMP)), *added]
 
 
-def _tables(serving: Serving, sides: dict[str, Any], suffix: str) -> Writers:
-    tables = {
-        "social": (link_columns(serving), link_rows(serving)),
-        "ballots": (("term", "user", "voter", "weight"), _vote_rows(serving, of_users=True)),
-        "votes": (("term", "voter", "item", "vote"), _vote_rows(serving, of_users=False)),
+def _parts(serving: Serving, sides: Sides, suffix: str) -> dict[str, Writers]:
+    """Returns the writers of each part's files, by name. The model is a folder, and has none."""
+    links = partial(
+        write_table, columns=link_columns(serving), rows=link_rows(serving), output_format=suffix
+    )
+    return {
+        "links": {f"social.{suffix}": links},
+        "vectors": {
+            f"{kind}_vectors.{suffix}": partial(_write_vectors, kind, *side, suffix)
+            for kind, side in sides.items()
+        },
+        "votes": {
+            f"{name}.{suffix}": partial(_write_votes, serving, name, suffix) for name in _VOTES
+        },
+        "projector": projector_files(sides),
+        MODEL: {},
     }
-    writers: Writers = {
-        f"{name}.{suffix}": partial(write_table, columns=columns, rows=rows, output_format=suffix)
-        for name, (columns, rows) in tables.items()
-    }
-    for kind, (ids, vectors) in sides.items():
-        writers[f"{kind}_vectors.{suffix}"] = partial(_write_vectors, kind, ids, vectors, suffix)
-    return writers
 
 
-def _vote_rows(serving: Serving, of_users: bool) -> Iterator[tuple[str, str, str, float]]:
-    """Yields one side of each sparse term, √(Σ weight · vote), with the term's weight inside."""
+def _write_votes(serving: Serving, table: str, output_format: str, file: IO[str]) -> None:
+    """Writes one side of each sparse term, √(Σ weight · vote), with the term's weight inside."""
     ranker = serving.ranker
+    users, items = (as_cells(ids, output_format) for ids in (serving.user_ids, serving.item_ids))
+    pieces = [(users[:0], users[:0], users[:0], np.empty(0))]
     for name, weights in ranker.weights_of(ranker.everyone).items():
         term = ranker.terms[name]
         if isinstance(term, Votes):
-            voters = serving.user_ids if term.voters == "friends" else serving.item_ids
-            matrix, rows, columns = term.table, voters, serving.item_ids
-            if of_users:
+            voters = users if term.voters == "friends" else items
+            matrix, rows, columns = term.table, voters, items
+            if table == "ballots":
                 ballots, scale = term.ballots(ranker.everyone)
-                matrix = diagonal(scale * weights**2, 1) @ ballots
-                rows, columns = serving.user_ids, voters
-            yield from zip(
-                itertools.repeat(name),
-                map(rows.__getitem__, entry_rows(matrix)),
-                map(columns.__getitem__, matrix.indices),
-                map(float, matrix.data),
-            )
+                matrix, rows, columns = diagonal(scale * weights**2, 1) @ ballots, users, voters
+            names = as_cells([name], output_format).repeat(matrix.nnz)
+            pieces.append((names, rows[entry_rows(matrix)], columns[matrix.indices], matrix.data))
+    whole = map(np.concatenate, zip(*pieces, strict=True))
+    write_columns(file, dict(zip(_VOTES[table], whole, strict=True)), output_format)
 
 
 def _write_vectors(
     kind: str, ids: list[str], vectors: np.ndarray, output_format: str, file: IO[str]
 ) -> None:
-    columns = [kind, *(f"v{n}" for n in range(vectors.shape[1]))]
-    rows = ([name, *vector.tolist()] for name, vector in zip(ids, vectors, strict=True))
-    write_table(file, columns, rows, output_format)
+    columns = {f"v{n}": column for n, column in enumerate(vectors.T)}
+    write_columns(file, {kind: as_cells(ids, output_format)} | columns, output_format)
 
 
 def _add_model(serving: Serving, versions: Path, k: int, files: Replacement) -> Path:

@@ -25,7 +25,10 @@ def projector_files(
         # The format has no quoting, so a tab or a line break in an id would shift the labels.
         labels = (spreadsheet_safe(" ".join(name.split())) for name in ids)
         files[f"projector/{kind}_ids.tsv"] = partial(_write_lines, labels)
-        files[f"projector/{kind}s.tsv"] = partial(np.savetxt, X=vectors, fmt="%.6g", delimiter="\t")
+        # Three digits are more than a picture shows.
+        line = "\t".join(["%.3g"] * vectors.shape[1])
+        lines = map(line.__mod__, (tuple(vector.tolist()) for vector in vectors))
+        files[f"projector/{kind}s.tsv"] = partial(_write_lines, lines)
     return files | {"projector/projector_config.pbtxt": partial(_write_lines, config)}
 
 

@@ -8,7 +8,7 @@ import typing
 from collections.abc import Sequence
 from typing import Any
 
-from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.errors import FieldError
 
 
 def setting(
@@ -22,6 +22,7 @@ def setting(
     below: float = math.inf,
     identity: bool = True,
     adds_up: bool = False,
+    may_be_empty: bool = False,
 ) -> Any:
     """Declares a setting. `identity` says whether another value makes it another run.
 
@@ -29,7 +30,8 @@ def setting(
     """
     bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
     metadata = {"help": help, "choices": choices, "bounds": bounds, "identity": identity}
-    return dataclasses.field(default=default, metadata=metadata | {"adds_up": adds_up})
+    metadata |= {"adds_up": adds_up, "may_be_empty": may_be_empty}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def value_type(field: dataclasses.Field) -> type:
@@ -85,7 +87,7 @@ _ACCEPTED: dict[type, tuple[Any, str]] = {
 
 def _checked(field: dataclasses.Field, value: Any) -> Any:
     def refuse(expected: str) -> typing.NoReturn:
-        raise UserError(f"--{field.name} must be {expected}, not {value!r}.")
+        raise FieldError(field.name, f"must be {expected}, not {value!r}.")
 
     kind = value_type(field)
     accepted, description = _ACCEPTED[kind]

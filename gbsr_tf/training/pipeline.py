@@ -83,6 +83,7 @@ def run(
             **provenance.describe(config),
             "data_hash": data_hash,
             **scores,
+            "validation_popularity": baseline,
             "seconds": time.perf_counter() - start + sum(r["seconds"] for r in resumed),
             "cpu_seconds": time.process_time() - cpu_start + sum(r["cpu_seconds"] for r in resumed),
             **system.facts,
