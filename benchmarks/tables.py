@@ -11,6 +11,7 @@ from pathlib import Path
 MODULES = (
     "benchmarks.link_tables",
     "benchmarks.paper_tables",
+    "benchmarks.serving_tables",
     "benchmarks.time_tables",
     "benchmarks.tuned_tables",
 )

@@ -191,10 +191,10 @@ def test_likeness_is_its_formula(runs, kind):
         vectors = pd.DataFrame(serving.ranker.tables["items"], serving.item_ids).astype(float)
     units = vectors.div(np.linalg.norm(vectors, axis=1), axis=0)
     cosines = units @ units.loc[["i1", "i2"]].mean()
-    expected = (cosines * counts / (counts + 5)).drop(["i1", "i2", "i3"]).nlargest(7)
+    expected = (cosines * counts / (counts + 5)).drop(["i1", "i2", "i3"])
     found = run.similar(["i1", "i2"], 7, exclude="i3")
-    assert list(found.item) == list(expected.index)
-    assert list(found.score) == pytest.approx(list(expected), abs=1e-5)
+    assert list(found.score) == pytest.approx(list(expected.nlargest(7)), abs=1e-5)
+    assert list(found.score) == pytest.approx(list(expected[found.item]), abs=1e-5)
 
 
 @pytest.mark.parametrize("system", ["--epochs=0", "--backbone=ease", "--backbone=popularity"])

@@ -207,7 +207,7 @@ def test_the_commands_of_the_serving_page_run(gbsr):
     shutil.copytree(ROOT / "docs" / "example", ".", dirs_exist_ok=True)
     train, serve, *rest = "".join(blocks("docs/serving.md", "sh")).splitlines()
     (cron,) = blocks("docs/serving.md", "crontab")
-    gbsr(*shlex.split(train)[1:])
+    gbsr(*shlex.split(train)[1:], "--epochs=0")  # The second night trains in full.
 
     # The next night, as cron's shell runs it, with this machine's folders for the page's.
     Path("bin").mkdir()
