@@ -73,14 +73,11 @@ class Live:
         """Asks each kind of question once, so that no request waits for what is built on demand."""
         folder = finished_run(self._path)
         _, serving = folder.load_result()
-        query, user, item = (
-            Query(serving, fallback=True),
-            serving.user_ids[:1],
-            serving.item_ids[:1],
-        )
-        list(query.recommend(user))
-        list(query.recommend(user, serving.user_ids[-1:], item))
-        list(query.recommend(items=[]))
-        query.similar(item)
+        users, items = serving.user_ids, serving.item_ids
+        for only in (None, items[:2]):
+            query = Query(serving, only=only, fallback=True)
+            list(query.recommend(users[:1], users[-1:], items[:1]))
+            list(query.recommend(items=[]))
+            query.similar(items[:1])
         log.info("Serving version %s, from %s.", serving.version, folder.path)
         return serving

@@ -1,7 +1,6 @@
 """Recommendations under the user's own ids, from a run folder and without TensorFlow."""
 
 import dataclasses
-import heapq
 import itertools
 import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbsr_tf.common.errors import FieldError, UnknownIdError
-from gbsr_tf.common.sparse import Matrix
+from gbsr_tf.common.sparse import Matrix, single_row
 from gbsr_tf.ranking.profiles import Profiles
 from gbsr_tf.ranking.ranker import Explanation, Ranker
 from gbsr_tf.ranking.top_k import Ranked, best_of_rows
@@ -153,8 +152,7 @@ class Query:
         clicked, links = self._numbers("items", items, "item"), self._link_weights(user, friends)
         had = () if include_known else (clicked, _row(serving.known, user))
         hidden = np.unique(np.concatenate([self._exclude, *had]))
-        pattern = hidden, np.array([0, len(hidden)], np.int32)
-        excluded = Matrix((np.ones(len(hidden), np.float32), *pattern), (1, len(serving.item_ids)))
+        excluded = single_row(hidden, np.ones(len(hidden), np.float32), len(serving.item_ids))
         if not ranker.has_embeddings and (len(clicked) or links):
             if not self._fallback:
                 field = "items" if len(clicked) else "friends"
@@ -200,24 +198,29 @@ class Query:
             columns = itertools.repeat(name), itertools.count(1), items, found.scores.tolist()
             yield from zip(*columns, *reasons, strict=False)
 
-    def _reasons(self, name: str, found: _List) -> list[list[dict[str, float]]]:
+    def _reasons(self, name: str, found: _List) -> tuple[Iterator[dict[str, float]], ...]:
         """Returns each of `REASON_COLUMNS`: for each item of the list, shares by name."""
-        serving, ranker, places = self._serving, found.ranker, range(len(found.items))
+        serving, ranker, count = self._serving, found.ranker, len(found.items)
         if ranker.has_embeddings:
             one = found.one or ranker.everyone.extended(serving.user_numbers[name], _NONE, {})
             shares = ranker.explain(one, found.items)
         else:
             shares = Explanation({"taste": found.scores}, {}, {})
 
-        def largest(sources: dict[int, np.ndarray], ids: Ids, place: int) -> dict[str, float]:
-            best = heapq.nlargest(REASONS, sources, key=lambda source: sources[source][place])
-            return {ids[n]: float(sources[n][place]) for n in best if sources[n][place] > 0}
+        def largest(sources: dict[int, np.ndarray], ids: Ids) -> Iterator[dict[str, float]]:
+            names = [ids[source] for source in sources]
+            for row in np.reshape([*sources.values()], (-1, count)).T:
+                best = np.argsort(-row, kind="stable")[:REASONS]
+                yield {names[n]: float(row[n]) for n in best if row[n] > 0}
 
-        return [
-            [{term: float(each[n]) for term, each in shares.terms.items()} for n in places],
-            [largest(shares.items, serving.item_ids, n) for n in places],
-            [largest(shares.friends, serving.user_ids, n) for n in places],
-        ]
+        terms = (
+            {term: float(each[n]) for term, each in shares.terms.items()} for n in range(count)
+        )
+        return (
+            terms,
+            largest(shares.items, serving.item_ids),
+            largest(shares.friends, serving.user_ids),
+        )
 
 
 def link_columns(serving: Serving) -> tuple[str, ...]:
