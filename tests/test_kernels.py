@@ -50,7 +50,7 @@ def assert_paths_agree(function, *inputs):
 @settings(max_examples=40)
 @given(
     seeds,
-    st.integers(1, 300),
+    st.integers(1, 600),
     dims,
     st.sampled_from([(0, 1), (0.5, 0.5), (0, 1, 1), (0.25,) * 4, (1, 0, 2)]),
     st.booleans(),
@@ -64,6 +64,21 @@ def test_propagation_agrees(seed, nodes, dim, mix, some_rows):
         normal(rng, nodes, dim),
         normal(rng, len(gated.values)),
     )
+
+
+@settings(max_examples=20)
+@given(seeds, st.integers(1, 600), dims, st.sampled_from([(1, 1), (0, 1, 1), (0.25,) * 4]))
+def test_passes_that_share_work_agree(seed, nodes, dim, mix):
+    rng = np.random.default_rng(seed)
+    gated, fixed = awkward_matrix(rng, nodes, nodes), awkward_matrix(rng, nodes, nodes)
+    rows = tf.constant(rng.integers(nodes, size=(3, 20)), tf.int32)
+
+    def passes(kernels, x, gates):
+        shared, parts = [], [[fixed, gated.scaled(each)] for each in (gates, None, 2 * gates)]
+        both = zip(parts, rows, strict=True)
+        return tf.stack([kernels.propagate(a, x, mix, some, shared) for a, some in both])
+
+    assert_paths_agree(passes, normal(rng, nodes, dim), normal(rng, len(gated.values)))
 
 
 @settings(max_examples=20)
@@ -82,7 +97,7 @@ def test_a_rectangular_product_agrees_and_is_the_dense_one(seed, rows, columns, 
 
 
 @settings(max_examples=25)
-@given(seeds, st.integers(1, 200), st.integers(1, 200), dims)
+@given(seeds, st.integers(1, 600), st.integers(1, 200), dims)
 def test_the_edge_mlp_agrees(seed, rows, columns, dim):
     rng = np.random.default_rng(seed)
     edges = awkward_matrix(rng, rows, columns)
@@ -96,7 +111,10 @@ def test_the_edge_mlp_agrees(seed, rows, columns, dim):
 
 @settings(max_examples=25)
 @given(
-    seeds, st.sampled_from([1, 2, 47, 48, 49, 96, 150]), dims, st.sampled_from([0.05, 0.25, 2.5])
+    seeds,
+    st.sampled_from([1, 2, 47, 48, 49, 64, 65, 150]),
+    dims,
+    st.sampled_from([0.05, 0.25, 2.5]),
 )
 def test_kernel_dependence_agrees(seed, n, dim, sigma2):
     rng = np.random.default_rng(seed)
@@ -111,7 +129,7 @@ def test_kernel_dependence_agrees(seed, n, dim, sigma2):
 @given(
     seeds,
     st.integers(1, 3),
-    st.sampled_from([1, 2, 47, 48, 49, 150]),
+    st.sampled_from([1, 2, 47, 48, 49, 64, 65, 150]),
     dims,
     st.sampled_from([0.1, 3]),
 )
@@ -130,14 +148,16 @@ def test_a_matrix_without_entries_gives_zeros():
 def digest_of_every_op():
     rng, op = np.random.default_rng(0), compiled.library()
     a, x, y = awkward_matrix(rng, 900, 900), normal(rng, 900, 77) / 9, normal(rng, 900, 77) / 9
-    rows = tf.range(0, 900, 2)
+    rows, shared = tf.range(0, 900, 2), []
     results = with_gradients(
-        lambda kernels, x, gates: kernels.propagate([a.scaled(gates), a], x, (1, 1, 1), rows),
+        lambda kernels, x, gates: kernels.propagate(
+            [a.scaled(gates), a], x, (1, 1, 1), rows, shared
+        ),
         compiled,
         (x, a.values),
     )
     results.append(op.gbsr_edge_mlp(a.indptr, a.indices, x, y, x[0]))
-    results.append(op.gbsr_edge_mlp_gradient(a.indptr, a.indices, x, y, a.values))
+    results += [*shared, *op.gbsr_edge_mlp_gradient(a.indptr, a.indices, x, y, x[0], a.values)]
     results += op.gbsr_kernel_dependence(x, y, 0.25, [1.0, 1e-6, -1e-3])
     results += op.gbsr_log_partition(*(tf.reshape(z, [6, 150, 77]) for z in (x, y)))
     return hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in results)).hexdigest()
@@ -168,14 +188,13 @@ def test_odd_widths_make_no_misaligned_access():
 
 
 X = np.ones((2, 3), "f4")
-EDGES = {"indptr": [0, 1, 2], "indices": [1, 0], "left": X, "right": X}
+EDGES = {"indptr": [0, 1, 2], "indices": [1, 0], "left": X, "right": X, "weights": X[0]}
+PRODUCT = {"indptr": [[0, 1, 2]], "indices": [[1, 0]], "values": [[1.0, 1.0]], "x": X}
 VALID = {
-    "csr_product": {
-        **{"indptr": [[0, 1, 2]], "indices": [[1, 0]], "values": [[1.0, 1.0]], "rows": [0, 1]},
-        **{"x": X, "slots": [0, 1], "addend": X, "addend_slots": [0, -1]},
-    },
-    "edge_dot": EDGES | {"slots": [0, -1]},
-    "edge_mlp": EDGES | {"weights": X[0]},
+    "csr_product": PRODUCT | {"rows": [0, 1], "twins": [[2.0, 2.0]]},
+    "csr_product_gradient": PRODUCT
+    | {"slots": [0, 1], "addend": X, "addend_slots": [0, -1], "layer": X, "learned": 1},
+    "edge_mlp": EDGES,
     "edge_mlp_gradient": EDGES | {"upstream": [1.0, 1.0]},
     "log_partition": {"x": X[None], "y": X[None]},
     "take": {"values": [1.0], "order": [0]},
@@ -192,12 +211,17 @@ VALID = {
         ("csr_product", {"indptr": [[0, 1, 1]]}, "must rise"),
         ("csr_product", {"values": [[1.0]]}, "one value"),
         ("csr_product", {"rows": [0, 2]}, "out of range"),
-        ("csr_product", {"slots": [0, 2]}, "out of range"),
         ("csr_product", {"x": X[0]}, "must be a matrix"),
-        ("csr_product", {"addend": X[:, :2]}, "addend"),
-        ("csr_product", {"addend_slots": [0]}, "addend"),
-        ("edge_dot", {"slots": [0]}, "one slot"),
-        ("edge_dot", {"right": X[:1]}, "out of range"),
+        ("csr_product", {"twins": [[1.0]]}, "each twin"),
+        ("csr_product", {"twins": [[1.0, 1.0]] * 2}, "each twin"),
+        ("csr_product_gradient", {"indices": [[2, 0]]}, "out of range"),
+        ("csr_product_gradient", {"indices": [[-1, 0]], "slots": ()}, "out of range"),
+        ("csr_product_gradient", {"slots": [0, 2]}, "out of range"),
+        ("csr_product_gradient", {"addend": X[:, :2]}, "addend"),
+        ("csr_product_gradient", {"addend_slots": [0]}, "addend"),
+        ("csr_product_gradient", {"layer": X[:1]}, "layer"),
+        ("csr_product_gradient", {"learned": 2}, "given matrices"),
+        ("edge_mlp", {"right": X[:1]}, "out of range"),
         ("edge_mlp", {"left": X[:, :2]}, "equally wide"),
         ("edge_mlp", {"left": X[:1]}, "one row per"),
         ("edge_mlp", {"weights": [1.0]}, "one weight"),

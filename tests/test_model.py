@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from gbsr_tf.common.sparse import pair_matrix
+from gbsr_tf.common.sparse import Matrix, pair_matrix
 from gbsr_tf.model import losses
 from gbsr_tf.model.gbsr import GBSR
 from gbsr_tf.model.graph import Graph
@@ -149,6 +149,17 @@ def test_scoring_uses_confidence_plus_epsilon_and_no_noise(golden, kernels):
     vectors = model.final_vectors(golden.graph)
     arguments = golden.weights[0], golden.interactions.toarray(), social, confidence + 0.5
     close(np.vstack([vectors.users, vectors.items]), dense.propagate(model.config, *arguments))
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2]])
+def test_a_graphs_transposes_are_right_for_any_order_of_entries(order):
+    pairs = Matrix((np.float32([1, 2, 3])[order], np.int32([0, 2, 1])[order], [0, 2, 3]), (2, 3))
+    for part in Graph(pairs, pair_matrix([0], [1], (2, 2))).adjacency:
+        (there, back), turned = part.orders, part.transposed
+        entries = np.stack([part.indices, part.entry_rows, part.values], 1)
+        expected = np.stack([turned.entry_rows, turned.indices, turned.values], 1)
+        assert np.array_equal(entries[there], expected)
+        assert np.array_equal(expected[back], entries)
 
 
 def test_a_follower_reads_from_the_followed_and_not_the_reverse(kernels):

@@ -32,6 +32,13 @@ def test_an_epoch_has_each_pair_once_with_an_unseen_negative(mask, batch_size):
         assert not mask[triples[0], triples[2]].any()
 
 
+@given(masks())
+def test_leaving_out_the_negatives_keeps_the_order(mask):
+    assume((mask & ~mask.all(axis=1, keepdims=True)).any())
+    full, bare = (TripleSampler(Matrix(mask, dtype="f4"), 4, 0, n).epoch(2) for n in (True, False))
+    assert np.array_equal(bare, full[[0, 1, 1]])
+
+
 def test_negatives_are_uniform_over_the_unseen_items():
     users = np.repeat(np.arange(3000), 4)
     sampler = TripleSampler(pair_matrix(users, np.tile([0, 2, 3, 6], 3000), (3000, 8)), 64, 0)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from gbsr_tf.common.sparse import Matrix, entry_rows, resized
+from gbsr_tf.common.sparse import Matrix, resized, row_counts, with_values
 from gbsr_tf.ops import SparseMatrix
 
 
@@ -48,9 +48,14 @@ class Graph:
     def adjacency(self) -> tuple[SparseMatrix, SparseMatrix]:
         """Â = D^-½ [[S, R], [Rᵀ, 0]] D^-½ (Eq. 17, 18): its social entries, and the others."""
         links, uses, used_by = self.matrices
-        pairs = sparse.block_array([[None, uses], [used_by, None]], format="csr")
-        social, degrees = resized(links, pairs.shape), self.degrees
-        return _normalised(social, degrees, degrees), _normalised(pairs, degrees, degrees)
+        nodes, (users, items) = len(self.degrees), np.split(self.degrees, [self.users])
+        social = resized(_normalised(links, users, users), (nodes, nodes))
+        top, bottom = _normalised(uses, users, items), _normalised(used_by, items, users)
+        # Stacking rows is a plain copy, where `block_array` would sort every entry.
+        top = Matrix((top.data, top.indices + self.users, top.indptr), (self.users, nodes))
+        pairs = sparse.vstack([top, resized(bottom, (self.items, nodes))], format="csr")
+        is_own_transpose = uses.has_sorted_indices
+        return SparseMatrix.from_scipy(social), SparseMatrix.from_scipy(pairs, is_own_transpose)
 
     @functools.cached_property
     def degrees(self) -> np.ndarray:
@@ -67,18 +72,15 @@ class Graph:
         """Each relation as D^-½ · D^-½ with its own degrees."""
         links, uses, used_by = self.matrices
         friends, items, users = map(_degrees, self.matrices)
-        return Relations(
-            _normalised(links, friends, friends),
-            _normalised(uses, items, users),
-            _normalised(used_by, users, items),
-        )
+        sides = (links, friends, friends), (uses, items, users), (used_by, users, items)
+        return Relations(*(SparseMatrix.from_scipy(_normalised(*each)) for each in sides))
 
 
 def _degrees(matrix: Matrix) -> np.ndarray:
     return matrix.sum(axis=1, dtype=float)
 
 
-def _normalised(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> SparseMatrix:
-    products = np.maximum(rows, 1)[entry_rows(matrix)] * np.maximum(columns, 1)[matrix.indices]
-    entries = matrix.data / np.sqrt(products), matrix.indices, matrix.indptr
-    return SparseMatrix.from_scipy(Matrix(entries, matrix.shape))
+def _normalised(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> Matrix:
+    roots = np.repeat(np.maximum(rows, 1), row_counts(matrix))
+    roots *= np.maximum(columns, 1)[matrix.indices]
+    return with_values(matrix, matrix.data / np.sqrt(roots, out=roots))

@@ -94,16 +94,16 @@ class GraphModel(keras.Model):
         draws on from there. With one for `validation_data`, each epoch logs `ranking_metrics`.
         """
         size = dataclasses.replace(self.config, batch_size=batch_size or self.config.batch_size)
+        uses_negatives = LOSSES[self.config.loss].uses_negatives
         if isinstance(x, Dataset | Graph):
             pairs = x.matrices[1] if isinstance(x, Graph) else self._stage_of(x).graph
-            sampler = TripleSampler(
-                pairs, batch_size or size.batch_for(pairs.nnz), self.config.seed
-            )
+            batch_size = batch_size or size.batch_for(pairs.nnz)
+            sampler = TripleSampler(pairs, batch_size, self.config.seed, uses_negatives)
             x, batch_size = self._stream(sampler), None
             options = {"steps_per_epoch": sampler.steps_per_epoch, "shuffle": False} | options
         elif _is_array(x):
             x, batch_size = self._checked_array(x, TRIPLES), size.batch_size
-            if epochs > 1 and LOSSES[self.config.loss].uses_negatives:
+            if epochs > 1 and uses_negatives:
                 log.warning("Each epoch reuses this array's negatives. `fit(data)` draws new ones.")
         if isinstance(options.get("validation_data"), Dataset):
             scorer = self._scorer(options.pop("validation_data"), options.get("validation_freq", 1))

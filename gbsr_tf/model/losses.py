@@ -33,9 +33,10 @@ def in_batch_softmax(
     m = tf.shape(users)[0]
     blocks = (m + block - 1) // block
     size = (m + blocks - 1) // blocks
-    members = tf.reshape(tf.range(blocks * size) % m, [blocks, size])
-    users = tf.gather(unit_rows(users) / temperature, members)
-    items = tf.gather(unit_rows(items), members)
+    users, items = (
+        tf.reshape(tf.concat([side, side[: blocks * size - m]], 0), [blocks, size, -1])
+        for side in (unit_rows(users) / temperature, unit_rows(items))
+    )
     total = kernels.log_partition(users, items) - tf.reduce_sum(users * items)
     return total / tf.cast(blocks * size, tf.float32)
 

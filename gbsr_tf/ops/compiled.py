@@ -1,8 +1,9 @@
 """`Kernels` on the C++ ops of ops.cc, with hand-written gradients."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
@@ -10,18 +11,6 @@ from gbsr_tf.ops.build import BuildError, library_path
 from gbsr_tf.ops.interface import SparseMatrix
 
 NAME = "compiled"
-
-_Csr = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
-
-
-class _Rows(NamedTuple):
-    """A dense matrix. With `slots`, row r is `held[slots[r]]`, or zero where that slot is -1."""
-
-    held: tf.Tensor
-    slots: tf.Tensor | None = None
-
-    def inputs(self) -> tuple[tf.Tensor, Any]:
-        return self.held, () if self.slots is None else self.slots
 
 
 @functools.cache
@@ -39,39 +28,56 @@ def propagate(
     x: tf.Tensor,
     mix: Sequence[float] = (0.0, 1.0),
     rows: tf.Tensor | None = None,
+    shared: list[tf.Tensor] | None = None,
 ) -> tf.Tensor:
-    height, width = parts[0].shape
-    matrices = [(part.indptr, part.indices, part.values) for part in parts]
-    learned = [part for part in parts if part.transposed_values is None]
-    wanted, repeats = (tf.range(height), None) if rows is None else tf.unique(rows)
+    height = parts[0].shape[0]
+    learned = [part for part in parts if part.constant]
+    parts = [*learned, *(part for part in parts if not part.constant)]
+    # The wanted rows, once each and in order, which is the fastest to read. Row r is the
+    # slots[r]-th of them, or has the slot -1.
+    wanted = slots = tf.range(height)
+    if rows is not None:
+        is_wanted = tf.scatter_nd(rows[:, None], tf.ones_like(rows), [height]) > 0
+        wanted = tf.cast(tf.where(is_wanted)[:, 0], tf.int32)
+        slots = tf.where(is_wanted, tf.cumsum(tf.cast(is_wanted, tf.int32), exclusive=True), -1)
 
     @tf.custom_gradient
     def polynomial(x: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         layers = [x]
-        for _weight in mix[2:]:
-            layers.append(_product(matrices, _Rows(layers[-1]), tf.range(height)))
-        # Nothing reads the last layer's other rows.
-        total = mix[-1] * _product(matrices, _Rows(layers[-1]), wanted)
+        if shared is not None and mix[2:] and learned:  # Ax reads the same rows, scaled or not.
+            twins = [part.constant.values for part in learned if part.constant]
+            first, *shared[:] = _products(parts, x, tf.range(height), twins)
+            layers.append(first)
+        elif shared:
+            layers += shared
+        for _weight in mix[len(layers) + 1 :]:
+            layers += _products(parts, layers[-1], tf.range(height))
+        total = mix[-1] * _products(parts, layers[-1], wanted)[0]  # Nothing reads its other rows.
         for weight, layer in zip(mix, layers, strict=False):
             if weight:
                 total += weight * tf.gather(layer, wanted)
 
         def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
-            upstream = tf.convert_to_tensor(upstream)
-            transposes = [_transposed(part, part.values, part.transposed_values) for part in parts]
-            slots = tf.scatter_nd(wanted[:, None], tf.range(tf.size(wanted)) + 1, [height]) - 1
-            # Horner's rule from the last layer back; `flow` starts with only the wanted rows.
-            flow, dots = _Rows(mix[-1] * upstream, slots), []
+            held = tf.convert_to_tensor(upstream)
+            transposes = _inputs([_transposed(part) for part in parts])
+            # Horner's rule, from the last layer back. Each step returns addend + Aᵀ·flow, and for
+            # each learned entry (a, b), in the transpose's order, ⟨flow[a], layer[b]⟩. A matrix
+            # that comes with slots holds only the wanted rows, and the others are zero.
+            flow, dots = (mix[-1] * held, () if rows is None else slots), []
             for layer, weight in reversed(list(zip(layers, mix, strict=False))):
-                dots.append([_edge_dot(part, flow, layer) for part in learned])
-                addend = _Rows(weight * upstream, slots) if weight else None
-                flow = _Rows(_product(transposes, flow, tf.range(width), addend))
-            return [flow.held, *(tf.add_n(per_layer) for per_layer in zip(*dots, strict=True))]
+                addend = (weight * held, slots) if weight else (tf.zeros([0, 0]), ())
+                out, per_part = library().gbsr_csr_product_gradient(
+                    *transposes, *flow, *addend, layer, len(learned)
+                )
+                flow = tf.ensure_shape(out, layer.shape), ()
+                dots.append(per_part)
+            sums = map(tf.add_n, zip(*dots, strict=True))
+            return [flow[0], *map(_take, sums, (part.orders[1] for part in learned))]
 
         return total, gradient
 
     total = polynomial(tf.convert_to_tensor(x), *(part.values for part in learned))
-    return total if repeats is None else tf.gather(total, repeats)
+    return total if rows is None else tf.gather(total, tf.gather(slots, rows))
 
 
 def edge_mlp(
@@ -80,12 +86,12 @@ def edge_mlp(
     @tf.custom_gradient
     def scores(u: tf.Tensor, v: tf.Tensor, w: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
-            op = library().gbsr_edge_mlp_gradient
-            indptr, indices, reordered = _transposed(edges, upstream)
-            du = tf.ensure_shape(op(edges.indptr, edges.indices, u, v, upstream), u.shape)
-            dv = tf.ensure_shape(op(indptr, indices, v, u, reordered), v.shape)
+            op, back = library().gbsr_edge_mlp_gradient, edges.transposed
+            du, dw_of_u = op(edges.indptr, edges.indices, u, v, w, upstream)
+            dv, dw_of_v = op(back.indptr, back.indices, v, u, w, _take(upstream, edges.orders[0]))
             # relu(z) = z·relu′(z), so w's gradient needs no third pass over the edges.
-            return [du * w, dv * w, tf.reduce_sum(du * u, 0) + tf.reduce_sum(dv * v, 0)]
+            dw = tf.reduce_sum(tf.concat([dw_of_u, dw_of_v], 0), 0)
+            return list(map(tf.ensure_shape, (du, dv, dw), (u.shape, v.shape, w.shape)))
 
         out = library().gbsr_edge_mlp(edges.indptr, edges.indices, u, v, w)
         return tf.ensure_shape(out, edges.indices.shape), gradient
@@ -113,25 +119,23 @@ def _total(op: Callable, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     return total(x, y)
 
 
-def _product(
-    matrices: Sequence[_Csr], x: _Rows, rows: tf.Tensor, addend: _Rows | None = None
-) -> tf.Tensor:
-    """Returns the given rows of (Σ matrices)·x, plus an addend that has slots."""
-    operands = (*x.inputs(), *(addend or _Rows(tf.zeros([0, 0]))).inputs())
-    out = library().gbsr_csr_product(*zip(*matrices, strict=True), rows, *operands)
-    return tf.ensure_shape(out, [rows.shape[0], x.held.shape[1]])
+def _products(
+    parts: Sequence[SparseMatrix], x: tf.Tensor, rows: tf.Tensor, twins: Sequence[tf.Tensor] = ()
+) -> list[tf.Tensor]:
+    """Returns these rows of (Σ parts)·x, then the same with any `twins` as the first values."""
+    outs = library().gbsr_csr_product(*_inputs(parts), x, rows, twins)[: 2 if twins else 1]
+    return [tf.ensure_shape(out, [rows.shape[0], x.shape[1]]) for out in outs]
 
 
-def _edge_dot(edges: SparseMatrix, left: _Rows, right: tf.Tensor) -> tf.Tensor:
-    """Returns ⟨left[a], right[b]⟩ for each entry (a, b)."""
-    slots = tf.range(edges.shape[0]) if left.slots is None else left.slots
-    out = library().gbsr_edge_dot(edges.indptr, edges.indices, left.held, right, slots)
-    return tf.ensure_shape(out, edges.indices.shape)
+def _inputs(parts: Sequence[SparseMatrix]) -> list[list[tf.Tensor]]:
+    return [[getattr(part, name) for part in parts] for name in ("indptr", "indices", "values")]
 
 
-def _transposed(
-    pattern: SparseMatrix, values: tf.Tensor, reordered: tf.Tensor | None = None
-) -> _Csr:
-    if reordered is None:
-        reordered = library().gbsr_take(values, pattern.transposed_order)
-    return pattern.transposed_indptr, pattern.transposed_indices, reordered
+def _transposed(matrix: SparseMatrix) -> SparseMatrix:
+    if not matrix.constant:
+        return matrix.transposed
+    return dataclasses.replace(matrix.transposed, values=_take(matrix.values, matrix.orders[0]))
+
+
+def _take(values: tf.Tensor, order: tf.Tensor) -> tf.Tensor:
+    return tf.ensure_shape(library().gbsr_take(values, order), order.shape)

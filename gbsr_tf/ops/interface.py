@@ -1,8 +1,9 @@
 """The operations that cost a step its time, and the sparse matrix they work on."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Protocol, Self
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
 import tensorflow as tf
@@ -10,55 +11,75 @@ import tensorflow as tf
 from gbsr_tf.common.sparse import Matrix, entry_rows
 
 
+def _of_the_constant(make: Callable[[Any], Any]) -> Any:
+    """A property that is made when first read, even by a step that is being traced, and that a
+    scaled matrix takes from its constant one."""
+
+    @functools.wraps(make)
+    def get(self: "SparseMatrix") -> Any:
+        with tf.init_scope():
+            return make(self) if self.constant is None else getattr(self.constant, make.__name__)
+
+    return functools.cached_property(get)
+
+
 @dataclasses.dataclass(frozen=True)
 class SparseMatrix:
-    """A CSR matrix of any shape, with the layout of its transpose.
+    """A CSR matrix of any shape.
 
     Attributes:
         shape: (rows, columns).
         indptr: [rows + 1] where each row's entries start.
         indices: [entries] the column of each entry.
-        entry_rows: [entries] the row of each entry.
         values: [entries].
-        transposed_indptr: [columns + 1].
-        transposed_indices: [entries].
-        transposed_order: [entries]; `values[transposed_order]` are the transpose's values.
-        transposed_values: Those values, or None where `values` are computed and need a gradient.
+        constant: Where `values` are computed, and need a gradient, the matrix that was scaled.
     """
 
     shape: tuple[int, int]
     indptr: tf.Tensor
     indices: tf.Tensor
-    entry_rows: tf.Tensor
     values: tf.Tensor
-    transposed_indptr: tf.Tensor
-    transposed_indices: tf.Tensor
-    transposed_order: tf.Tensor
-    transposed_values: tf.Tensor | None
+    constant: Self | None = None
 
     @classmethod
     @tf.init_scope()  # A step that is being traced may be the first to ask for a matrix.
-    def from_scipy(cls, matrix: Matrix) -> Self:
-        """Entries keep their stored order, which is the order of every per-edge tensor."""
-        numbered = Matrix((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
-        transposed = numbered.tocsc()
-        return cls(
-            shape=matrix.shape,
-            indptr=tf.constant(matrix.indptr, tf.int32),
-            indices=tf.constant(matrix.indices, tf.int32),
-            entry_rows=tf.constant(entry_rows(matrix), tf.int32),
-            values=tf.constant(matrix.data, tf.float32),
-            transposed_indptr=tf.constant(transposed.indptr, tf.int32),
-            transposed_indices=tf.constant(transposed.indices, tf.int32),
-            transposed_order=tf.constant(transposed.data, tf.int32),
-            transposed_values=tf.constant(matrix.data[transposed.data], tf.float32),
-        )
+    def from_scipy(cls, matrix: Matrix, is_symmetric: bool = False) -> Self:
+        """Entries keep their stored order, which is the order of every per-edge tensor.
+
+        A matrix that is symmetric, and has each row's columns in order, is its own transpose.
+        """
+        indptr, indices = (tf.constant(each, tf.int32) for each in (matrix.indptr, matrix.indices))
+        made = cls(matrix.shape, indptr, indices, tf.constant(matrix.data, tf.float32))
+        if is_symmetric:
+            vars(made)["transposed"] = dataclasses.replace(made)
+        return made
 
     def scaled(self, factors: tf.Tensor | None) -> Self:
         """Multiplies each entry by its factor, [entries]. None stands for all ones."""
         if factors is None:
             return self
-        return dataclasses.replace(self, values=self.values * factors, transposed_values=None)
+        values, constant = self.values * factors, self.constant or self
+        return dataclasses.replace(self, values=values, constant=constant)
+
+    @_of_the_constant
+    def entry_rows(self) -> tf.Tensor:
+        """[entries] the row of each entry."""
+        return tf.constant(entry_rows(self._holding(self.values)), tf.int32)
+
+    @_of_the_constant
+    def transposed(self) -> Self:
+        """The transpose, before any scaling."""
+        return self.from_scipy(self._holding(self.values).T.tocsr())
+
+    @_of_the_constant
+    def orders(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """The indices that put a per-edge tensor into the transpose's order, and back."""
+        numbers = np.arange(len(self.values), dtype=np.int32)
+        there = tf.constant(self._holding(numbers).tocsc().data)
+        return there, tf.math.invert_permutation(there)
+
+    def _holding(self, values: Any) -> Matrix:
+        return Matrix(tuple(map(np.asarray, (values, self.indices, self.indptr))), self.shape)
 
 
 class Kernels(Protocol):
@@ -72,6 +93,7 @@ class Kernels(Protocol):
         x: tf.Tensor,
         mix: Sequence[float] = (0.0, 1.0),
         rows: tf.Tensor | None = None,
+        shared: list[tf.Tensor] | None = None,
     ) -> tf.Tensor:
         """Returns the given rows of Σ mix[l]·Aˡx, by default all of Ax.
 
@@ -81,6 +103,8 @@ class Kernels(Protocol):
             x: [columns, dim].
             mix: The weight of each power of A, from 0 to at least 1.
             rows: [n] row numbers, which may repeat.
+            shared: One list, at first empty, for all calls that differ only in `rows` and in how
+                the parts are scaled. A scaled call may leave work there for an unscaled one.
         """
 
     def edge_mlp(

@@ -15,6 +15,7 @@ def propagate(
     x: tf.Tensor,
     mix: Sequence[float] = (0.0, 1.0),
     rows: tf.Tensor | None = None,
+    shared: list[tf.Tensor] | None = None,
 ) -> tf.Tensor:
     matrices = [_sparse_tensor(part) for part in parts]
     layers = [x]

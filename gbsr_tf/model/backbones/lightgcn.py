@@ -16,9 +16,11 @@ class LightGCN(Backbone):
         readout = [1 / (layers + 1)] * (layers + 1)
         if self.config.readout == "neighbours":
             readout = [0.0] + [1.0] * layers
+        shared: list[tf.Tensor] | None = [] if self.config.uses_hsic else None
 
         def encode(gates: tf.Tensor | None, rows: tf.Tensor) -> tf.Tensor:
-            return self.kernels.propagate([social.scaled(gates), interactions], e0, readout, rows)
+            parts = [social.scaled(gates), interactions]
+            return self.kernels.propagate(parts, e0, readout, rows, shared)
 
         return encode
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <numeric>
 
 #include "hsic.h"
 #include "softmax.h"
@@ -40,35 +41,20 @@ const int32_t* Indices(const Tensor& tensor, int32_t lowest, int64_t end) {
   return entries;
 }
 
-struct Dense {
-  explicit Dense(const Tensor& tensor) : data(Floats(tensor)) {
-    Require(tensor.dims() == 2, "a dense operand must be a matrix");
-    rows = tensor.dim_size(0), dim = tensor.dim_size(1);
-  }
-  const float* operator[](int64_t row) const { return data + row * dim; }
-  const float* data;
-  int64_t rows, dim;
-};
+Dense AsDense(const Tensor& tensor) {
+  Require(tensor.dims() == 2, "a dense operand must be a matrix");
+  return {Floats(tensor), tensor.dim_size(0), tensor.dim_size(1)};
+}
 
-struct Csr {
-  Csr(const Tensor& indptr, const Tensor& indices, const Tensor* entries, int64_t column_count)
-      : rows(indptr.NumElements() - 1), size(indices.NumElements()),
-        starts(Indices(indptr, 0, size + 1)), columns(Indices(indices, 0, column_count)),
-        values(entries ? Floats(*entries) : nullptr) {
-    Require(rows >= 0 && starts[0] == 0 && starts[rows] == size &&
-                std::is_sorted(starts, starts + rows + 1),
-            "indptr must rise from 0 to the number of entries");
-    Require(!entries || entries->NumElements() == size, "each entry needs one value");
-  }
-  Row operator[](int64_t row) const {
-    const int32_t start = starts[row];
-    return {columns + start, values ? values + start : nullptr, starts[row + 1] - start,
-            starts[rows] - start};
-  }
-  int64_t rows, size;
-  const int32_t *starts, *columns;
-  const float* values;
-};
+Csr AsCsr(const Tensor& indptr, const Tensor& indices, const Tensor* values) {
+  const int64_t rows = indptr.NumElements() - 1, size = indices.NumElements();
+  const int32_t* starts = Indices(indptr, 0, size + 1);
+  Require(rows >= 0 && starts[0] == 0 && starts[rows] == size &&
+              std::is_sorted(starts, starts + rows + 1),
+          "indptr must rise from 0 to the number of entries");
+  Require(!values || values->NumElements() == size, "each entry needs one value");
+  return {rows, size, starts, indices.flat<int32_t>().data(), values ? Floats(*values) : nullptr};
+}
 
 // Rows are read at random, which on 4 KB pages misses the TLB most of the time.
 float* OnHugePages(Tensor& tensor) {
@@ -95,115 +81,137 @@ void InParallel(OpKernelContext* context, int64_t total, int64_t chunk, Body bod
   const auto* pool = context->device()->tensorflow_cpu_worker_threads();
   const int64_t threads = std::min<int64_t>(pool->num_threads, (total + chunk - 1) / chunk);
   std::atomic<int64_t> next(0);
+  std::atomic<bool> in_range(true);
   pool->workers->TransformRangeConcurrently(1, threads, [&](int64_t, int64_t) {
     tensorflow::port::ScopedFlushDenormal flush;
-    for (int64_t at; (at = next.fetch_add(chunk)) < total;) body(at, std::min(at + chunk, total));
+    try {
+      for (int64_t at; (at = next.fetch_add(chunk)) < total;) body(at, std::min(at + chunk, total));
+    } catch (const std::out_of_range&) {
+      in_range = false;
+    }
   });
+  Require(in_range, "an index is out of range");
 }
 
-constexpr int64_t kRowChunk = 128;
+constexpr int64_t kRowChunk = 256;
 
-void CsrProduct(OpKernelContext* context) {
-  const int count = (context->num_inputs() - 5) / 3;
-  const Dense x(context->input(3 * count + 1)), addend(context->input(3 * count + 3));
-  const Tensor &rows_in = context->input(3 * count), &slots_in = context->input(3 * count + 2);
-  const int32_t* slots = Indices(slots_in, -1, x.rows);
-  const bool slotted = slots_in.NumElements() > 0;
+// The inputs that both products begin with.
+std::vector<Csr> Parts(OpKernelContext* context) {
+  tensorflow::OpInputList indptr;
+  Require(context->input_list("indptr", &indptr));
+  const int n = indptr.size();
   std::vector<Csr> parts;
-  for (int p = 0; p < count; ++p) {
-    parts.emplace_back(context->input(p), context->input(count + p), &context->input(2 * count + p),
-                       slotted ? slots_in.NumElements() : x.rows);
+  for (int p = 0; p < n; ++p) {
+    parts.push_back(AsCsr(context->input(p), context->input(n + p), &context->input(2 * n + p)));
     Require(parts[p].rows == parts[0].rows, "the matrices must have the same shape");
   }
-  const int32_t* rows = Indices(rows_in, 0, parts[0].rows);
-  const int32_t* addend_slots = Indices(context->input(3 * count + 4), -1, addend.rows);
-  const int64_t added = context->input(3 * count + 4).NumElements();
-  Require(!added || (added == rows_in.NumElements() && addend.dim == x.dim),
-          "the addend must have the shape of the result");
-  float* out = Output(context, 0, {rows_in.NumElements(), x.dim});
-  InParallel(context, rows_in.NumElements(), kRowChunk, [&](int64_t begin, int64_t end) {
-    std::vector<Row> entries(count);
-    std::vector<int32_t> columns;
-    std::vector<float> values;
-    for (int64_t r = begin; r < end; ++r) {
-      size_t size = 0;
-      for (int p = 0; p < count; ++p) size += (entries[p] = parts[p][rows[r]]).size;
-      if (slotted) {
-        if (size > columns.size()) columns.resize(2 * size), values.resize(2 * size);
-        size_t kept = 0;
-        for (Row& row : entries) {
-          row = KeepSlotted(row, slots, columns.data() + kept, values.data() + kept);
-          kept += row.size;
-        }
-      }
-      const float* start = added && addend_slots[r] >= 0 ? addend[addend_slots[r]] : nullptr;
-      ProductRow(entries, x.data, start, x.dim, out + r * x.dim);
-    }
+  return parts;
+}
+
+void CsrProduct(OpKernelContext* context) {
+  std::vector<Csr> parts = Parts(context);
+  const Dense x = AsDense(context->input(3 * parts.size()));
+  const Tensor& wanted = context->input(3 * parts.size() + 1);
+  const int32_t* rows = Indices(wanted, 0, parts[0].rows);
+  const size_t first_twin = 3 * parts.size() + 2, twins = context->num_inputs() - first_twin;
+  for (size_t p = 0; p < twins; ++p) {
+    const Tensor& values = context->input(first_twin + p);
+    Require(p < parts.size() && values.NumElements() == parts[p].size, "each twin needs an entry");
+    parts[p].twins = Floats(values);
+  }
+  float* out = Output(context, 0, {wanted.NumElements(), x.dim});
+  float* twin_out = Output(context, 1, {twins ? wanted.NumElements() : 0, x.dim});
+  InParallel(context, wanted.NumElements(), kRowChunk, [&](int64_t begin, int64_t end) {
+    const auto nothing = [](int) -> const float* { return nullptr; };
+    Product(parts, rows + begin, end - begin, x, nothing, nullptr, out + begin * x.dim,
+            twins ? twin_out + begin * x.dim : nullptr);
   });
 }
 
-// The inputs that the three per-edge ops begin with.
-struct Edges {
-  Edges(OpKernelContext* context, const Tensor* values)
-      : left(context->input(2)), right(context->input(3)),
-        pattern(context->input(0), context->input(1), values, right.rows) {
+void CsrProductGradient(OpKernelContext* context) {
+  std::vector<Csr> parts = Parts(context);
+  const auto input = [&](int i) -> const Tensor& { return context->input(3 * parts.size() + i); };
+  const Dense flow = AsDense(input(0)), addend = AsDense(input(2)), layer = AsDense(input(4));
+  const int32_t* slots = Indices(input(1), -1, flow.rows);
+  const int32_t* addend_slots = Indices(input(3), -1, addend.rows);
+  const int64_t total = parts[0].rows, dim = flow.dim;
+  const int64_t slotted = input(1).NumElements(), added = input(3).NumElements();
+  Require(!added || (added == total && addend.dim == dim), "the addend has the wrong shape");
+  Require(layer.rows == total && layer.dim == dim, "the layer has the wrong shape");
+  Require(context->num_outputs() <= 1 + parts.size(), "only the given matrices can be learned");
+  float* out = Output(context, 0, {total, dim});
+  for (int p = 0; p + 1 < context->num_outputs(); ++p) {
+    parts[p].results = Output(context, p + 1, {parts[p].size});
+  }
+  InParallel(context, total, kRowChunk, [&](int64_t begin, int64_t end) {
+    std::vector<Csr> read = parts;
+    std::vector<Kept> kept;
+    kept.reserve(parts.size());
+    for (size_t p = 0; p < parts.size(); ++p) {
+      ClearResults(parts[p], begin, end);
+      if (slotted) read[p] = kept.emplace_back(parts[p], begin, end, slots, slotted).Matrix();
+    }
+    int32_t rows[kRowChunk];
+    std::iota(rows, rows + (end - begin), slotted ? 0 : begin);
+    const auto start = [&](int r) {
+      return added && addend_slots[begin + r] >= 0 ? addend[addend_slots[begin + r]] : nullptr;
+    };
+    Product(read, rows, end - begin, flow, start, layer[begin], out + begin * dim, nullptr);
+    for (const Kept& part : kept) part.HandBackResults();
+  });
+}
+
+// The inputs that the edge MLP and its gradient begin with.
+struct MlpInputs {
+  MlpInputs(OpKernelContext* context, const Tensor* values)
+      : edges(AsCsr(context->input(0), context->input(1), values)),
+        left(AsDense(context->input(2))), right(AsDense(context->input(3))),
+        weights(Floats(context->input(4))) {
     Require(left.dim == right.dim, "left and right must be equally wide");
+    Require(left.rows == edges.rows, "left needs one row per matrix row");
+    Require(context->input(4).NumElements() == left.dim, "each column needs one weight");
   }
-  // Returns one output per edge, which body(row, the row's outputs) adds to.
-  template <typename Body>
-  void Map(OpKernelContext* context, Body body) const {
-    float* out = Output(context, 0, {pattern.size});
-    InParallel(context, pattern.rows, kRowChunk, [&](int64_t begin, int64_t end) {
-      std::fill(out + pattern.starts[begin], out + pattern.starts[end], 0.f);
-      for (int64_t r = begin; r < end; ++r) body(r, out + pattern.starts[r]);
-    });
-  }
+  Csr edges;
   const Dense left, right;
-  const Csr pattern;
+  const float* weights;
 };
 
-void EdgeDot(OpKernelContext* context) {
-  const Edges e(context, nullptr);
-  const int32_t* slots = Indices(context->input(4), -1, e.left.rows);
-  Require(context->input(4).NumElements() == e.pattern.rows, "each row needs one slot");
-  e.Map(context, [&](int64_t r, float* out) {
-    if (slots[r] >= 0) DotRow(e.pattern[r], e.left[slots[r]], e.right.data, e.left.dim, out);
-  });
-}
-
 void EdgeMlp(OpKernelContext* context) {
-  const Edges e(context, nullptr);
-  Require(e.left.rows == e.pattern.rows, "left needs one row per matrix row");
-  Require(context->input(4).NumElements() == e.left.dim, "each column needs one weight");
-  const float* weights = Floats(context->input(4));
-  e.Map(context, [&](int64_t r, float* out) {
-    MlpRow(e.pattern[r], e.left[r], e.right.data, weights, e.left.dim, out);
+  MlpInputs in(context, nullptr);
+  in.edges.results = Output(context, 0, {in.edges.size});
+  InParallel(context, in.edges.rows, kRowChunk, [&](int64_t begin, int64_t end) {
+    Mlp(in.edges, in.left, in.right, in.weights, begin, end);
   });
 }
 
+// The weights' gradient has a row for each chunk, so that no two threads add to one.
 void EdgeMlpGradient(OpKernelContext* context) {
-  const Edges e(context, &context->input(4));
-  Require(e.left.rows == e.pattern.rows, "left needs one row per matrix row");
-  float* out = Output(context, 0, {e.left.rows, e.left.dim});
-  InParallel(context, e.left.rows, kRowChunk, [&](int64_t begin, int64_t end) {
-    for (int64_t r = begin; r < end; ++r) {
-      MlpGradientRow(e.pattern[r], e.left[r], e.right.data, e.left.dim, out + r * e.left.dim);
-    }
+  const MlpInputs in(context, &context->input(5));
+  const int64_t rows = in.left.rows, dim = in.left.dim;
+  float* d_left = Output(context, 0, {rows, dim});
+  float* d_weights = Output(context, 1, {(rows + kRowChunk - 1) / kRowChunk, dim});
+  InParallel(context, rows, kRowChunk, [&](int64_t begin, int64_t end) {
+    MlpGradient(in.edges, in.left, in.right, in.weights, begin, end, d_left,
+                d_weights + begin / kRowChunk * dim);
   });
 }
 
 // tf.gather, which copies single floats several times more slowly.
 void Take(OpKernelContext* context) {
   const float* values = Floats(context->input(0));
-  const int32_t* order = Indices(context->input(1), 0, context->input(0).NumElements());
+  const int32_t* order = context->input(1).flat<int32_t>().data();
   float* out = Output(context, 0, context->input(1).shape());
-  InParallel(context, context->input(1).NumElements(), 1 << 16, [&](int64_t begin, int64_t end) {
-    for (int64_t e = begin; e < end; ++e) out[e] = values[order[e]];
+  const int64_t size = context->input(0).NumElements();
+  InParallel(context, context->input(1).NumElements(), 1 << 15, [&](int64_t begin, int64_t end) {
+    for (int64_t e = begin; e < end; ++e) {
+      __builtin_prefetch(values + order[std::min(e + 96, end - 1)]);
+      out[e] = values[Checked(order[e], size)];
+    }
   });
 }
 
 void KernelDependence(OpKernelContext* context) {
-  const Dense x(context->input(0)), y(context->input(1));
+  const Dense x = AsDense(context->input(0)), y = AsDense(context->input(1));
   const Tensor &sigma2 = context->input(2), &weights = context->input(3);
   Require(x.rows == y.rows && x.dim == y.dim && x.dim > 0, "x and y must have the same shape");
   Require(sigma2.NumElements() == 1 && weights.NumElements() == 3, "give one σ² and 3 weights");
@@ -245,17 +253,20 @@ struct Op : tensorflow::OpKernel {
 #define GBSR_OP(name)                                                                   \
   REGISTER_KERNEL_BUILDER(Name("Gbsr" #name).Device(tensorflow::DEVICE_CPU), Op<name>); \
   REGISTER_OP("Gbsr" #name).SetShapeFn(tensorflow::shape_inference::UnknownShape)
-#define GBSR_EDGE_OP(name)                                      \
+#define GBSR_PRODUCT_OP(name)                                                       \
+  GBSR_OP(name).Attr("N: int >= 1").Input("indptr: N * int32").Input("indices: N * int32") \
+      .Input("values: N * float").Input("x: float").Output("out: float")
+#define GBSR_MLP_OP(name)                                      \
   GBSR_OP(name).Input("indptr: int32").Input("indices: int32") \
-      .Input("left: float").Input("right: float").Output("out: float")
+      .Input("left: float").Input("right: float").Input("weights: float").Output("out: float")
 
-GBSR_OP(CsrProduct).Attr("N: int >= 1")
-    .Input("indptr: N * int32").Input("indices: N * int32").Input("values: N * float")
-    .Input("rows: int32").Input("x: float").Input("slots: int32")
-    .Input("addend: float").Input("addend_slots: int32").Output("out: float");
-GBSR_EDGE_OP(EdgeDot).Input("slots: int32");
-GBSR_EDGE_OP(EdgeMlp).Input("weights: float");
-GBSR_EDGE_OP(EdgeMlpGradient).Input("upstream: float");
+GBSR_PRODUCT_OP(CsrProduct).Input("rows: int32")
+    .Attr("K: int >= 0").Input("twins: K * float").Output("twin_out: float");
+GBSR_PRODUCT_OP(CsrProductGradient).Input("slots: int32")
+    .Input("addend: float").Input("addend_slots: int32").Input("layer: float")
+    .Attr("learned: int >= 0").Output("dots: learned * float");
+GBSR_MLP_OP(EdgeMlp);
+GBSR_MLP_OP(EdgeMlpGradient).Input("upstream: float").Output("d_weights: float");
 GBSR_OP(Take).Input("values: float").Input("order: int32").Output("out: float");
 GBSR_OP(KernelDependence)
     .Input("x: float").Input("y: float").Input("sigma2: float").Input("weights: float")
