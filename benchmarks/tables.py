@@ -12,6 +12,7 @@ MODULES = (
     "benchmarks.link_tables",
     "benchmarks.paper_tables",
     "benchmarks.serving_tables",
+    "benchmarks.speed_tables",
     "benchmarks.time_tables",
     "benchmarks.tuned_tables",
 )

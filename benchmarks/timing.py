@@ -36,8 +36,9 @@ def step_cost(config: Config, pairs: Matrix, links: Matrix, repeats: int) -> Cos
 
     model = GBSR(Graph(pairs, links), config)
     model.compile()
-    batches = TripleSampler(pairs, config.batch_size, config.seed).batches(1)
-    step = tf.function(model.train_step, input_signature=[tf.TensorSpec([None, 3], tf.int32)])
+    batches = TripleSampler(pairs, config.batch_for(pairs.nnz), config.seed).batches(1)
+    signature = [tf.TensorSpec([None, 3], tf.int32)]
+    step = tf.function(model.train_step, input_signature=signature, autograph=False)  # As in `fit`.
     with repeatable_graphs():
         return _median_cost(lambda: step(next(batches)), repeats)
 
