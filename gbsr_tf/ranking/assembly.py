@@ -15,7 +15,7 @@ from gbsr_tf.ranking.neighbours import neighbour_tables
 from gbsr_tf.ranking.profiles import Profiles
 from gbsr_tf.ranking.ranker import ACTIVITY_KNOTS, Ranker, Weights, knot_shares
 from gbsr_tf.ranking.spectral import spectral_tables
-from gbsr_tf.ranking.terms import TERMS
+from gbsr_tf.ranking.terms import TERMS, Tables
 from gbsr_tf.settings.catalog import BACKBONES, LOSSES
 from gbsr_tf.settings.config import Config
 
@@ -28,10 +28,11 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Blend:
-    """What validation chooses after the epoch."""
+    """What validation chooses after the epoch. Later stages start from its `spectral` tables."""
 
     weights: Weights
     spectral_rank: int
+    spectral: Tables | None = None
 
     def facts(self, stage: Stage) -> dict[str, object]:
         """Returns what `metrics.json` records; `blend` is for a user with the median of items."""
@@ -68,7 +69,9 @@ def assemble(
     tables = vectors.tables(stage.known.shape, is_cosine) if vectors else {}
     if "spectral" in blend.weights:
         with doing("Finding the spectral term"):
-            tables |= spectral_tables(everyone.rows["items"], blend.spectral_rank, config.seed)
+            tables |= spectral_tables(
+                everyone.rows["items"], blend.spectral_rank, config.seed, blend.spectral
+            )
     if "neighbour" in blend.weights:
         with doing("Finding each item's neighbours"):
             tables |= neighbour_tables(everyone.rows["items"], config.seed)
@@ -91,7 +94,8 @@ def choose_blend(
     def fitted(ranker: Ranker, rank: int) -> tuple[Blend, Metrics]:
         with doing("Fitting the weights"):
             ranker = fit_weights(ranker, stage.known, stage.targets, bounds)
-        blend = Blend({name: ranker.weights[name] for name in ranker.terms}, rank)
+        spectral = {n: table for n, table in ranker.tables.items() if n.startswith("spectral")}
+        blend = Blend({name: ranker.weights[name] for name in ranker.terms}, rank, spectral)
         with doing("Validating"):
             return blend, evaluate(ranker, stage).means()
 

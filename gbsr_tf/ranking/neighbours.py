@@ -10,6 +10,7 @@ from scipy import sparse
 
 from gbsr_tf.common.linalg import diagonal
 from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts, select_entries
+from gbsr_tf.common.threads import in_threads
 from gbsr_tf.ranking.terms import Tables
 
 NEIGHBOURS = 50
@@ -26,14 +27,17 @@ def neighbour_tables(pairs: Matrix, seed: int) -> Tables:
     right = sample @ diagonal(np.maximum(pairs.sum(axis=0), 1), -0.5)
     left = (diagonal(counts, -0.5) @ right).T.tocsr()
     work = np.cumsum(sample.T @ row_counts(sample)) // _BLOCK_PRODUCTS
-    bounds, blocks = [*np.flatnonzero(np.diff(work, prepend=-1)), len(work)], []
-    for start, stop in itertools.pairwise(bounds):
-        block = left[start:stop] @ right
+    bounds = [*np.flatnonzero(np.diff(work, prepend=-1)), len(work)]
+
+    def nearest(span: tuple[int, int]) -> Matrix:
+        block = left[span[0] : span[1]] @ right
         rows = entry_rows(block)
-        block.data[block.indices == rows + start] = 0
+        block.data[block.indices == rows + span[0]] = 0
         # By row, then largest first. One key sorts several times faster than two.
         order = np.argsort(rows - np.arctan(block.data, dtype=float) / 2)
         block.data[order[np.arange(block.nnz) - block.indptr[rows] >= NEIGHBOURS]] = 0
         block.eliminate_zeros()
-        blocks.append(block.sorted_indices())
+        return block.sorted_indices()
+
+    blocks = list(in_threads(nearest, list(itertools.pairwise(bounds))))
     return {"neighbours": sparse.vstack(blocks, format="csr")}

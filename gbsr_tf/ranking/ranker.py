@@ -10,6 +10,7 @@ from scipy import sparse
 
 from gbsr_tf.common.activity import advance
 from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
+from gbsr_tf.common.threads import in_threads
 from gbsr_tf.ranking.profiles import Profiles
 from gbsr_tf.ranking.terms import TERMS, Product, Tables, Term, Votes
 from gbsr_tf.ranking.top_k import Ranked, best_of_rows, floor_of_rows
@@ -142,17 +143,22 @@ class Ranker:
         items, width = self.item_vectors.shape
         # Blocks of a few users would spend their time reading the item vectors, again and again.
         size = max(_BLOCK_SCORES // (items if only is None else len(only) + 1), min(width, 256), 1)
-        for start in range(0, len(who) if only is None or len(only) else 0, size):
+
+        def ranked(start: int) -> Ranked:
             span = slice(start, start + size)
-            if len(who) > size:
-                advance(start / len(who))
             block, seen = (who, excluded) if len(who) <= size else (who[span], excluded[span])
             scores = self.scores(block, only)
             seen = seen if only is None else seen[:, only]
             scores[entry_rows(seen), seen.indices] = -np.inf
             rows, ranks, columns = best_of_rows(scores, k)
             chosen = columns if only is None else only[columns]
-            yield Ranked(start + rows, ranks, chosen, scores[rows, columns])
+            return Ranked(start + rows, ranks, chosen, scores[rows, columns])
+
+        starts = range(0, len(who) if only is None or len(only) else 0, size)
+        for done, block in enumerate(in_threads(ranked, starts), 1):
+            if only is None:
+                advance(done / len(starts))
+            yield block
 
     def _top_of_one(self, one: Profiles, excluded: np.ndarray, k: int) -> Ranked:
         """The same list for one user, whose time goes into reading the item vectors.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gbsr_tf.common.linalg import diagonal, unit_rows
-from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts
+from gbsr_tf.common.sparse import Matrix, entry_rows, row_counts, with_values
 from gbsr_tf.ranking.profiles import Profiles
 
 # What a run learned, by name. `learned.py`, `spectral.py` and `neighbours.py` make them.
@@ -50,19 +50,36 @@ class Direction(Product):
     def __init__(self, items: np.ndarray, /, **tables: np.ndarray) -> None:
         self.items, self._tables = items, tables
 
+    def _sum(self, name: str, rows: Matrix) -> np.ndarray:
+        return rows @ self._tables[name]
+
     def _sums(self, who: Profiles) -> np.ndarray:
-        return functools.reduce(np.add, (who.rows[n] @ table for n, table in self._tables.items()))
+        return functools.reduce(np.add, (self._sum(name, who.rows[name]) for name in self._tables))
 
     def users(self, who: Profiles) -> np.ndarray:
         return unit_rows(self._sums(who))
 
     def shares(self, one: Profiles, items: np.ndarray) -> Shares:
-        length = max(float(np.linalg.norm(self._sums(one))), 1e-6)
-        rows = ((name, one.rows[name], table) for name, table in self._tables.items())
-        return {
-            name: (row.data[:, None] * table[row.indices]) @ self.items[items].T / length
-            for name, row, table in rows
-        }
+        targets = self.items[items].T / max(float(np.linalg.norm(self._sums(one))), 1e-6)
+        return {name: self._sum(name, _apart(one.rows[name])) @ targets for name in self._tables}
+
+
+def _apart(row: Matrix) -> Matrix:
+    """Returns a row for each entry of one row."""
+    return Matrix((row.data, row.indices, np.arange(row.nnz + 1)), (row.nnz, row.shape[1]))
+
+
+class _Spectral(Direction):
+    """Its table is the item vectors, scaled by row and by column, so it needs no copy of them."""
+
+    def __init__(self, tables: Tables) -> None:
+        items = tables["spectral"].astype(np.float32)
+        super().__init__(items, items=items)
+        self._of_items, self._of_axes = tables["spectral_items"], tables["spectral_axes"]
+
+    def _sum(self, name: str, rows: Matrix) -> np.ndarray:
+        scaled = with_values(rows, rows.data * self._of_items[rows.indices])
+        return scaled @ self.items * self._of_axes
 
 
 class Stored(Product):
@@ -147,12 +164,7 @@ def _taste_by(kind: str, tables: Tables, everyone: Profiles) -> Term | None:
 
 
 def _spectral(tables: Tables, everyone: Profiles) -> Term | None:
-    if "spectral" not in tables:
-        return None
-    items = tables["spectral"].astype(np.float32)
-    sums = items * tables["spectral_axes"]
-    sums *= tables["spectral_items"][:, None]
-    return Direction(items, items=sums)
+    return _Spectral(tables) if "spectral" in tables else None
 
 
 def _neighbours(tables: Tables, everyone: Profiles) -> Term | None:

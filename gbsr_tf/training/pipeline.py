@@ -28,6 +28,7 @@ from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import beside_the_paper
 from gbsr_tf.training import provenance, systems
 from gbsr_tf.training.links import Links, StagedLinks
+from gbsr_tf.training.memory import check_memory
 from gbsr_tf.training.stopping import StoppingRule
 
 log = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ def run(
             folder.mark_newest()
             return folder, result
 
+    check_memory(config, len(dataset.user_ids), len(dataset.item_ids), training.graph.nnz)
     with folder.claimed(config, data_hash):
         earlier, checkpoint = folder.load_metrics(), folder.load_checkpoint()
         resumed = list(checkpoint.history)

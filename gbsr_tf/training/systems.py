@@ -72,6 +72,7 @@ class Trained:
             with doing("Training", is_silent=True):
                 fit(model, training, rule, folder, checkpoint, callbacks)
         model.set_weights(checkpoint.best_weights)
+        checkpoint.weights = checkpoint.optimizer = checkpoint.best_weights = []  # Four tables.
         self._model = model
         self.facts: dict[str, Any] = {
             "kernels": model.kernels.NAME,
