@@ -7,12 +7,14 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from gbsr_tf.common.runtime import prepare_tensorflow
 from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.settings.config import Config
+
+Found = TypeVar("Found")
 
 
 class Cost(NamedTuple):
@@ -20,7 +22,7 @@ class Cost(NamedTuple):
     peak_gb: float
 
 
-def in_fresh_process(measure: Callable[..., Cost], *arguments: Any) -> Cost:
+def in_fresh_process(measure: Callable[..., Found], *arguments: Any) -> Found:
     prepare_tensorflow()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
