@@ -54,8 +54,11 @@ def test_one_users_list_is_that_of_a_full_sort(user, k):
     np.testing.assert_allclose(found.scores, WIDE.scores(who)[0, found.items], atol=1e-5)
 
 
+@pytest.mark.parametrize("only", [None, np.arange(100, 900)])
 @pytest.mark.parametrize(("noise", "is_short"), [(0.05, True), (100, False)])
-def test_shortlists_are_used_only_where_they_keep_the_lists(noise, is_short, monkeypatch, caplog):
+def test_shortlists_are_used_only_where_they_keep_the_lists(
+    noise, is_short, only, monkeypatch, caplog
+):
     small = {
         "MOST_EXACT_ITEMS": 0,
         "MOST_EXACT_USERS": 0,
@@ -69,8 +72,8 @@ def test_shortlists_are_used_only_where_they_keep_the_lists(noise, is_short, mon
         ranker.tables, ranker.everyone, ranker.weights | {"taste": np.full(5, 9)}
     )
     with caplog.at_level(logging.INFO):
-        found = rows(shortlist.top_of_many(ranker, ranker.everyone, STAGE.known, 5))
-    exact = rows(ranker.top(ranker.everyone, STAGE.known, 5))
+        found = rows(shortlist.top_of_many(ranker, ranker.everyone, STAGE.known, 5, only))
+    exact = rows(ranker.top(ranker.everyone, STAGE.known, 5, only))
     assert ("shortlists of" in caplog.text) == is_short
     assert [row[:2] for row in found] == [row[:2] for row in exact]
     kept = {row[::2] for row in found} & {row[::2] for row in exact}

@@ -113,6 +113,8 @@ class Ranker:
     def scores(self, who: Profiles, only: np.ndarray | None = None) -> np.ndarray:
         """Returns [len(who), N], or the columns that `only` lists."""
         weights = self.weights_of(who)
+        if only is not None and 2 * len(only) > self.item_vectors.shape[0]:
+            return self.scores(who).take(only, axis=1)  # Cheaper than copying most of the vectors.
         items = self.item_vectors if only is None else self.item_vectors[only]
         scores = np.ascontiguousarray(self.user_vectors(who) @ items.T)
         for name, term in self.terms.items():
@@ -156,7 +158,7 @@ class Ranker:
 
         starts = range(0, len(who) if only is None or len(only) else 0, size)
         for done, block in enumerate(in_threads(ranked, starts), 1):
-            if only is None:
+            if only is None or 2 * len(only) > items:  # Not for each of many shortlists.
                 advance(done / len(starts))
             yield block
 

@@ -4,12 +4,13 @@ Users with like vectors are ranked together, on one shortlist: the items that sc
 mean vector, once each item has the most votes that it gets from any of them.
 """
 
+import dataclasses
 import logging
 from collections.abc import Iterator
 
 import numpy as np
 
-from gbsr_tf.common.activity import advance, doing
+from gbsr_tf.common.activity import advance
 from gbsr_tf.common.linalg import unit_rows
 from gbsr_tf.common.sparse import Matrix, row_counts
 from gbsr_tf.common.threads import in_threads
@@ -21,30 +22,92 @@ from gbsr_tf.ranking.top_k import Ranked
 # Up to either of these, every item is scored. No benchmark has as many items.
 MOST_EXACT_ITEMS, MOST_EXACT_USERS = 50_000, 20_000
 # Shortlists grow from this length until a sample of users gets this share of its exact lists.
-FIRST_LENGTH, LEAST_RECALL, CHECKED_USERS = 4096, 0.99, 2000
+FIRST_LENGTH, LEAST_RECALL, CHECKED_USERS, CHECKED_GROUPS = 4096, 0.99, 2000, 64
 USERS_IN_A_GROUP, MOST_CLUSTERS = 256, 4096
 _SKETCH_WIDTH, _USERS_AT_A_TIME, _GROUPS_AT_A_TIME = 64, 16_384, 32
 
 log = logging.getLogger(__name__)
 
 
-def top_of_many(ranker: Ranker, who: Profiles, excluded: Matrix, k: int) -> Iterator[Ranked]:
+# The users who make a shortlist, and those of them to rank on it.
+_Group = tuple[np.ndarray, np.ndarray]
+
+
+def top_of_many(
+    ranker: Ranker, who: Profiles, excluded: Matrix, k: int, only: np.ndarray | None = None
+) -> Iterator[Ranked]:
     """Yields what `ranker.top` does or, for many users and many items, nearly that."""
-    items = excluded.shape[1]
-    is_large = items > MOST_EXACT_ITEMS and len(who) > MOST_EXACT_USERS
+    allowed = np.arange(excluded.shape[1]) if only is None else only
+    is_large = len(allowed) > MOST_EXACT_ITEMS and len(who) > MOST_EXACT_USERS
     if is_large and ranker.has_embeddings and not ranker.has_one_order(who):
-        groups = _like_users(ranker, who)
-        if length := _long_enough(ranker, who, excluded, k, groups):
-            lists = _lists(ranker, who, excluded, k, [(group, group) for group in groups], length)
+        search, groups = _Search(ranker, who, excluded, k, allowed), _like_users(ranker, who)
+        if length := search.long_enough(groups):
+            lists = search.lists([(group, group) for group in groups], length)
             for start in range(0, len(who), _USERS_AT_A_TIME):
                 found, scores = (each[start : start + _USERS_AT_A_TIME] for each in lists)
                 users, ranks = np.nonzero(found >= 0)
                 yield Ranked(start + users, ranks, found[users, ranks], scores[users, ranks])
             return
-    yield from ranker.top(who, excluded, k)
+    yield from ranker.top(who, excluded, k, only)
 
 
-@doing("Grouping like users")
+@dataclasses.dataclass(frozen=True)
+class _Search:
+    ranker: Ranker
+    who: Profiles
+    excluded: Matrix
+    k: int
+    allowed: np.ndarray
+
+    def long_enough(self, groups: list[np.ndarray]) -> int | None:
+        """Returns the length that shortlists need, or None if that would save little."""
+        rng = np.random.default_rng(0)
+        chosen = [groups[n] for n in rng.permutation(len(groups))[:CHECKED_GROUPS]]
+        share = CHECKED_USERS / sum(map(len, chosen))
+        checks = [(g, rng.permutation(g)[: int(share * len(g)) + 1]) for g in chosen]
+        users = np.concatenate([sample for _, sample in checks])
+        exact = list(self._top(users, self.allowed))
+        length = max(FIRST_LENGTH, 8 * self.k)
+        while 3 * length < len(self.allowed):
+            found = self.lists(checks, length)[0]
+            is_kept = [(found[users[r.users]] == r.items[:, None]).any(axis=1) for r in exact]
+            if (recall := np.concatenate(is_kept).mean()) >= LEAST_RECALL:
+                log.info(
+                    f"Ranking shortlists of {length:,} items, which gave a sample of users "
+                    f"{recall:.1%} of their exact lists. --exact ranks all items."
+                )
+                return length
+            length *= 2
+        return None
+
+    def lists(self, groups: list[_Group], length: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns items, -1 for none, and scores: [len(who), k]."""
+        ranker, shape = self.ranker, (len(self.who), self.k)
+        items, scores = np.full(shape, -1, np.int32), np.zeros(shape, np.float32)
+
+        def rank(start: int) -> None:
+            some = groups[start : start + _GROUPS_AT_A_TIME]
+            profiles = [self.who[group] for group, _ in some]
+            means = np.stack([ranker.user_vectors(each).mean(axis=0) for each in profiles])
+            promises = means @ ranker.item_vectors.T
+            for (_, users), group, promise in zip(some, profiles, promises, strict=True):
+                promise = (promise + _most_votes(ranker, group))[self.allowed]
+                # Whatever a user has, k items are left.
+                size = min(length + row_counts(self.excluded[users]).max(), len(promise))
+                best = np.sort(np.argpartition(promise, -size)[-size:])
+                for ranked in self._top(users, self.allowed[best]):
+                    places = users[ranked.users], ranked.ranks
+                    items[places], scores[places] = ranked.items, ranked.scores
+
+        starts = range(0, len(groups), _GROUPS_AT_A_TIME)
+        for done, _ in enumerate(in_threads(rank, starts), 1):
+            advance(done / len(starts))
+        return items, scores
+
+    def _top(self, users: np.ndarray, only: np.ndarray) -> Iterator[Ranked]:
+        return self.ranker.top(self.who[users], self.excluded[users], self.k, only)
+
+
 def _like_users(ranker: Ranker, who: Profiles) -> list[np.ndarray]:
     """Returns groups of rows of `who`, by k-means on the first columns of their vectors."""
     from sklearn.cluster import MiniBatchKMeans  # Slow to import, and seldom needed.
@@ -57,68 +120,6 @@ def _like_users(ranker: Ranker, who: Profiles) -> list[np.ndarray]:
     order = np.argsort(clusters, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1)
     return [g for m in members for g in np.array_split(m, len(m) // (2 * USERS_IN_A_GROUP) + 1)]
-
-
-@doing("Checking shortlists against exact lists")
-def _long_enough(
-    ranker: Ranker, who: Profiles, excluded: Matrix, k: int, groups: list[np.ndarray]
-) -> int | None:
-    """Returns the length that shortlists need, or None if that would save little."""
-    rng = np.random.default_rng(0)
-    chosen = [groups[n] for n in rng.permutation(len(groups))[: CHECKED_USERS // 32]]
-    share = min(CHECKED_USERS / sum(map(len, chosen)), 1)
-    checks = [
-        (group, np.sort(rng.permutation(group)[: int(share * len(group)) + 1])) for group in chosen
-    ]
-    users = np.concatenate([sample for _, sample in checks])
-    exact = list(ranker.top(who[users], excluded[users], k))
-    length = max(FIRST_LENGTH, 8 * k)
-    while 3 * length < excluded.shape[1]:
-        found = _lists(ranker, who, excluded, k, checks, length)[0]
-        recall = np.concatenate(
-            [(found[users[r.users]] == r.items[:, None]).any(1) for r in exact]
-        ).mean()
-        if recall >= LEAST_RECALL:
-            log.info(
-                f"Ranking shortlists of {length:,} items, which gave a sample of users "
-                f"{recall:.1%} of their exact lists. --exact ranks all items."
-            )
-            return length
-        length *= 2
-    return None
-
-
-def _lists(
-    ranker: Ranker,
-    who: Profiles,
-    excluded: Matrix,
-    k: int,
-    groups: list[tuple[np.ndarray, np.ndarray]],
-    length: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns items, -1 for none, and scores: [len(who), k].
-
-    Each of `groups` has the users who make a shortlist, and those of them to rank on it.
-    """
-    items, scores = np.full((len(who), k), -1, np.int32), np.zeros((len(who), k), np.float32)
-
-    def rank(some: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        profiles = [who[group] for group, _ in some]
-        means = np.stack([ranker.user_vectors(each).mean(axis=0) for each in profiles])
-        promises = means @ ranker.item_vectors.T
-        for (_, users), group, promise in zip(some, profiles, promises, strict=True):
-            promise += _most_votes(ranker, group)
-            # Whatever a user has, k items are left.
-            size = min(length + row_counts(excluded[users]).max(), len(promise))
-            only = np.sort(np.argpartition(promise, -size)[-size:])
-            for ranked in ranker.top(who[users], excluded[users], k, only):
-                places = users[ranked.users], ranked.ranks
-                items[places], scores[places] = ranked.items, ranked.scores
-
-    jobs = [groups[at : at + _GROUPS_AT_A_TIME] for at in range(0, len(groups), _GROUPS_AT_A_TIME)]
-    for done, _ in enumerate(in_threads(rank, jobs), 1):
-        advance(done / len(jobs))
-    return items, scores
 
 
 def _most_votes(ranker: Ranker, who: Profiles) -> np.ndarray:
