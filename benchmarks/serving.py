@@ -58,7 +58,7 @@ def enlarged(serving: Serving) -> Serving:
 
 
 def one_user(path: Path) -> Result:
-    """Median milliseconds for ten items, over 1,000 users, with the systems taking turns."""
+    """Median CPU milliseconds for ten items, over 1,000 users. The systems take turns."""
     run, (_, small) = gbsr_tf.Run(path), finished_run(path).load_result()
     large, ids, pairs = enlarged(small), small.user_ids, sparse.csr_matrix(small.known)
     als = AlternatingLeastSquares(128, iterations=1, num_threads=1, random_state=0)
@@ -72,9 +72,9 @@ def one_user(path: Path) -> Result:
     times: dict[str, list[float]] = {name: [] for name in systems}
     for users in np.random.default_rng(0).integers(len(ids), size=(5, 200)).tolist():
         for (name, system), user in itertools.product(systems.items(), users):
-            start = time.perf_counter()
+            start = time.process_time()
             system(user)
-            times[name].append(1000 * (time.perf_counter() - start))
+            times[name].append(1000 * (time.process_time() - start))
     return {name: statistics.median(each) for name, each in times.items()}
 
 

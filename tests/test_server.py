@@ -124,7 +124,11 @@ def test_a_token_guards_every_route_but_health(served, monkeypatch):
     assert items == served[0].recommend("u1", explain=True).iloc[:, 2:].to_dict("records")
 
 
-def test_a_slow_request_holds_up_no_other(served, monkeypatch):
+@pytest.mark.parametrize(("padding", "quick_seconds"), [(3000, 1000), (0, -1)])
+def test_a_long_request_or_a_slow_run_holds_up_no_other(
+    served, monkeypatch, padding, quick_seconds
+):
+    monkeypatch.setattr(routes, "_QUICK_SECONDS", quick_seconds)
     testclient = pytest.importorskip("fastapi.testclient")
     app, begun, over = (
         routes.make_app(live.Live(served[0].path)),
@@ -132,7 +136,8 @@ def test_a_slow_request_holds_up_no_other(served, monkeypatch):
     )
     monkeypatch.setattr(routes.Query, "similar", lambda *_: begun.set() or [] * over.wait(30))
     with testclient.TestClient(app, "http://localhost") as client, ThreadPoolExecutor() as pool:
-        slow = pool.submit(client.post, "/similar", json={"item": "i1"})
+        client.post("/recommend")
+        slow = pool.submit(client.post, "/similar", json={"item": "i1" + " " * padding})
         begun.wait(30)
         assert client.get("/health").is_success
         assert client.post("/recommend").is_success

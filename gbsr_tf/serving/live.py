@@ -77,6 +77,7 @@ class Live:
         for only in (None, items[:2]):
             query = Query(serving, only=only, fallback=True)
             list(query.recommend(users[:1], users[-1:], items[:1]))
+            list(query.recommend(users[:1]))
             list(query.recommend(items=[]))
             query.similar(items[:1])
         log.info("Serving version %s, from %s.", serving.version, folder.path)

@@ -138,6 +138,8 @@ class Query:
     def _numbers(
         self, field: str, ids: Iterable[str], kind: str, lenient: bool = False
     ) -> np.ndarray:
+        if not ids:
+            return _NONE
         number = self._serving.user_numbers if kind == "user" else self._serving.item_numbers
         if lenient or self._fallback:
             ids = _distinct(ids)
@@ -158,7 +160,10 @@ class Query:
                 field = "items" if len(clicked) else "friends"
                 raise FieldError(field, "cannot be used: EASE has no vectors to add them to.")
             clicked, links = _NONE, {}
-        one = ranker.everyone.extended(user, clicked, links)
+        if user is None or len(clicked) or links:
+            one = ranker.everyone.extended(user, clicked, links)
+        else:
+            one = ranker.everyone[np.array([user])]
 
         def by(ranker: Ranker) -> _List:
             blocks = ranker.top(one, excluded, self._k, self._only)
@@ -202,7 +207,7 @@ class Query:
         """Returns each of `REASON_COLUMNS`: for each item of the list, shares by name."""
         serving, ranker, count = self._serving, found.ranker, len(found.items)
         if ranker.has_embeddings:
-            one = found.one or ranker.everyone.extended(serving.user_numbers[name], _NONE, {})
+            one = found.one or ranker.everyone[np.array([serving.user_numbers[name]])]
             shares = ranker.explain(one, found.items)
         else:
             shares = Explanation({"taste": found.scores}, {}, {})

@@ -7,6 +7,7 @@ import ipaddress
 import logging
 import os
 import socket
+import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -28,7 +29,8 @@ from gbsr_tf.serving.messages import MAX_BODY_BYTES, Answer, Recommend, Refusal,
 from gbsr_tf.serving.recommender import REASON_COLUMNS, Query, Row
 
 TOKEN = "GBSR_TOKEN"
-_THREADS = 8  # So that a few slow requests do not hold up the rest.
+_THREADS = 8
+_QUICK_BYTES, _QUICK_SECONDS = 2_000, 0.005
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +52,7 @@ def serve(path: Path, host: str, port: int, explain: bool) -> None:
 def make_app(live: Live, token: str = "", may_explain: bool = False) -> FastAPI:
     app = FastAPI(title="gbsr-tf", redoc_url=None)
     app.add_middleware(_Guard, token=token)
-    threads = ThreadPoolExecutor(_THREADS)
+    workers = _Workers()
 
     @app.get("/health")
     async def health() -> Response:
@@ -76,8 +78,7 @@ def make_app(live: Live, token: str = "", may_explain: bool = False) -> FastAPI:
                 return _refusal(422, f"{field or 'The body'}: {first['msg']}.", field)
 
         async def endpoint(request: Request) -> Response:
-            body = await _body(request)
-            return await asyncio.get_running_loop().run_in_executor(threads, respond, body)
+            return await workers.run(respond, await _body(request))
 
         content = {"application/json": {"schema": model.model_json_schema()}}
         app.post(
@@ -107,6 +108,29 @@ def make_app(live: Live, token: str = "", may_explain: bool = False) -> FastAPI:
     post("/recommend", Recommend, recommend)
     post("/similar", Similar, similar)
     return app
+
+
+class _Workers:
+    """Gives slow work to threads, so that it holds up neither /health nor other requests.
+
+    The handover would add a third to the cost of a usual request. So a short one is answered on
+    the spot, as long as the last short one was quick.
+    """
+
+    def __init__(self) -> None:
+        self._threads, self._is_quick = ThreadPoolExecutor(_THREADS), False
+
+    async def run(self, respond: Callable[[bytes], Response], body: bytes) -> Response:
+        def timed() -> Response:
+            start, response = time.thread_time(), respond(body)
+            if is_short:
+                self._is_quick = time.thread_time() - start < _QUICK_SECONDS
+            return response
+
+        is_short = len(body) <= _QUICK_BYTES
+        if is_short and self._is_quick:
+            return timed()
+        return await asyncio.get_running_loop().run_in_executor(self._threads, timed)
 
 
 class _Guard:
