@@ -32,7 +32,8 @@ def pair(runs: list[Result], part: str = "test") -> str:
     """Returns the mean Recall@20 / NDCG@20, marked with any reason to doubt it."""
     if not runs:
         return NOT_RUN
-    marks = " (cut short)" * (part != "popularity" and any(map(was_cut_short, runs)))
+    ours = (run for run in runs if "stopped" in run)  # Another tool's result has no epochs.
+    marks = " (cut short)" * (part != "popularity" and any(map(was_cut_short, ours)))
     marks += " (uncommitted code)" * any(map(is_from_uncommitted_code, runs))
     return figures({metric: mean(runs, metric, part) for metric in PAIR}) + marks
 

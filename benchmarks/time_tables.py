@@ -60,12 +60,20 @@ def time_costs() -> Rows:
 
 
 def time_by_activity() -> Rows:
-    yield ["Data", "Items", "Users", "Best baseline", "Lead in NDCG@20 (95% interval)"]
+    yield [
+        "Data",
+        "Items",
+        "Users",
+        "Best baseline",
+        "Lead in NDCG@20, seed 0",
+        "In the worst seed",
+    ]
     for data, (title, _) in TIMED.items():
-        for run in recorded(f"{data}_tuned", "0"):
-            for number, group in enumerate(run["lead_by_activity"]):
-                cells = [span(group), f"{group['users']:,}", group["lead"]["over"]]
-                yield [title * (number == 0), *cells, _lead(group["lead"])]
+        seeds = (run["lead_by_activity"] for run in recorded(f"{data}_tuned"))
+        for number, groups in enumerate(zip(*seeds, strict=True)):
+            first, worst = groups[0], min(groups, key=lambda group: group["lead"]["mean"])
+            cells = [span(first), f"{first['users']:,}", first["lead"]["over"]]
+            yield [title * (number == 0), *cells, _lead(first["lead"]), _lead(worst["lead"])]
 
 
 def time_parts() -> Rows:
