@@ -12,6 +12,7 @@ import gbsr_tf
 from gbsr_tf.experiments.sweep import load_sweep
 from gbsr_tf.runs.folder import RunFolder, resolve_for_run
 from gbsr_tf.runs.formats import LATER_SETTINGS
+from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings import presets
 from gbsr_tf.settings.config import Config
 
@@ -100,8 +101,11 @@ def test_a_stopped_run_ends_as_the_unbroken_one_did(gbsr, name):
         "taste",
         *expected["blend"],
     }
-    if name == "tuned":  # Its two weights are fitted today, where format 1 searched a grid.
-        assert found["test"] == pytest.approx(expected["test"], rel=0.03)
+    if name == "tuned":
+        # Its weights are fitted today, where format 1 searched a grid, so only these must agree.
+        learned = Serving.load(Path(stopped, "serving")).ranker.tables["items"]
+        released = pd.read_csv(RELEASED / "expected" / name / "item_vectors.csv")
+        assert learned == pytest.approx(released.iloc[:, 1:5].to_numpy(), abs=1e-4)
         return
     assert {key: found["test"][key] for key in expected["test"]} == pytest.approx(expected["test"])
     lists = gbsr_tf.Run(stopped).recommend(k=3)

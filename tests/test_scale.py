@@ -9,6 +9,7 @@ import pytest
 import threadpoolctl
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import csv_rows
 
 from gbsr_tf.common import activity
 from gbsr_tf.common.threads import in_threads
@@ -24,6 +25,12 @@ from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training import memory
 
 DEMO, CONFIG = make_demo(), resolve(preset="tuned")
+SMALL = {
+    "MOST_EXACT_ITEMS": 0,
+    "MOST_EXACT_USERS": 0,
+    "FIRST_LENGTH": 8,
+    "USERS_IN_A_GROUP": 20,
+}
 STAGE = plan_stages(DEMO).test
 
 
@@ -59,13 +66,7 @@ def test_one_users_list_is_that_of_a_full_sort(user, k):
 def test_shortlists_are_used_only_where_they_keep_the_lists(
     noise, is_short, only, monkeypatch, caplog
 ):
-    small = {
-        "MOST_EXACT_ITEMS": 0,
-        "MOST_EXACT_USERS": 0,
-        "FIRST_LENGTH": 8,
-        "USERS_IN_A_GROUP": 20,
-    }
-    for name, value in small.items():
+    for name, value in SMALL.items():
         monkeypatch.setattr(shortlist, name, value)
     ranker = ranker_of(noise)
     ranker = ranking.Ranker(
@@ -114,3 +115,16 @@ def test_a_run_that_cannot_fit_is_refused_with_the_flag_to_lower(gbsr, monkeypat
     monkeypatch.setattr(memory, "machine_bytes", lambda: 10**8)
     assert "Lower --dim." in gbsr("--dim=4096", status=2).err
     assert not Path("runs").exists()
+
+
+def test_recommend_takes_shortlists_unless_it_is_told_not_to(gbsr, monkeypatch):
+    for name, value in SMALL.items():
+        monkeypatch.setattr(shortlist, name, value)
+    gbsr("--preset=tuned", "--epochs=0", "--spectral_rank=16")
+    short, exact = (gbsr("recommend", "--k=5", *flag) for flag in ([], ["--exact"]))
+    assert "shortlists of" in short.err
+    assert "shortlists of" not in exact.err
+    found, wanted = (
+        {(r["user"], r["item"]) for r in csv_rows(each.out)} for each in (short, exact)
+    )
+    assert len(found & wanted) >= 0.98 * len(wanted) == 0.98 * 3000

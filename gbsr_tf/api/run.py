@@ -46,6 +46,7 @@ class Run:
         include_known: bool = False,
         fallback: bool = False,
         explain: bool = False,
+        exact: bool = False,
     ) -> pd.DataFrame:
         """Returns the columns user, rank, item and score, for items that a user does not have.
 
@@ -62,6 +63,7 @@ class Run:
             include_known: Let the items that a user has back in.
             fallback: Go on without unknown ids, down to what is popular now.
             explain: Add the columns terms, top_items and top_friends: shares of the score by name.
+            exact: Score every item, even for over 20,000 users and 50,000 items.
 
         Raises:
             UnknownIdError: If a user, item or friend is unknown, without `fallback`.
@@ -70,7 +72,7 @@ class Run:
         linked: Any = _text(friends)
         if isinstance(friends, Mapping):
             linked = dict(zip(linked, friends.values(), strict=True))
-        query = recommender.Query(self._serving, k, _text(exclude), _text(only), fallback)
+        query = recommender.Query(self._serving, k, _text(exclude), _text(only), fallback, exact)
         rows = query.recommend(_text(users), linked, _text(items), include_known, explain)
         return _frame(query, rows, recommender.COLUMNS + recommender.REASON_COLUMNS * explain)
 
@@ -104,10 +106,11 @@ class Run:
         k: int = ExportOptions.k,
         output_format: str = ExportOptions.output_format,
         parts: Iterable[str] | str = PARTS,
+        exact: bool = False,
     ) -> list[Path]:
         """Writes what `gbsr export` writes, and returns the paths."""
         names = tuple(parts.split(",") if isinstance(parts, str) else parts)
-        options = ExportOptions(k=k, output_format=output_format, parts=names)
+        options = ExportOptions(k=k, output_format=output_format, parts=names, exact=exact)
         return export(self._serving, Path(out).expanduser(), options)
 
     def export_split(self, out: str | os.PathLike[str]) -> list[Path]:

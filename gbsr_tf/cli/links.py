@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gbsr_tf.cli.flags import parse
+from gbsr_tf.common.activity import doing
 from gbsr_tf.settings.audit import AuditOptions
 from gbsr_tf.settings.fields import setting
 
@@ -33,9 +34,11 @@ def main(arguments: Sequence[str]) -> None:
     from gbsr_tf.links.accounts import CAUTION, as_text, table_rows
     from gbsr_tf.links.audit import audit, write_audit
 
-    result = audit(flags.social, flags.interactions, flags)
+    with doing("Auditing the links"):
+        result = audit(flags.social, flags.interactions, flags)
     inputs = [Path(name).expanduser() for name in (flags.social, flags.interactions) if name]
-    paths = write_audit(result, Path(flags.out).expanduser(), inputs)
+    with doing("Writing the tables"):
+        paths = write_audit(result, Path(flags.out).expanduser(), inputs)
     print(result.note)
     if result.is_judged:
         top = itertools.islice(table_rows(result.accounts), ACCOUNTS_SHOWN)

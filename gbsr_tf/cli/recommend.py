@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gbsr_tf.cli.flags import parse
+from gbsr_tf.common.activity import doing
 from gbsr_tf.common.atomic import naming
 from gbsr_tf.common.errors import FieldError, UserError
 from gbsr_tf.common.row_writer import write_table
@@ -79,11 +80,12 @@ class _ListOptions(_RunOptions):
         return names + (_read_ids(f"{field}_file", Path(file).expanduser()) if file else [])
 
     def query(self) -> Query:
-        return Query(self.load(), self.k, self.ids("exclude"), self.ids("only"), self.fallback)
+        filters = self.ids("exclude"), self.ids("only")
+        return Query(self.load(), self.k, *filters, self.fallback, self.exact)
 
     def print(self, query: Query, columns: Sequence[str], rows: Iterable[Row]) -> None:
         query.warn_of_unknown()
-        with naming("standard output"):
+        with doing("Ranking"), naming("standard output"):
             write_table(sys.stdout, columns, rows, self.output_format)
             sys.stdout.flush()
 

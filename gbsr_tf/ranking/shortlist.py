@@ -34,12 +34,17 @@ _Group = tuple[np.ndarray, np.ndarray]
 
 
 def top_of_many(
-    ranker: Ranker, who: Profiles, excluded: Matrix, k: int, only: np.ndarray | None = None
+    ranker: Ranker,
+    who: Profiles,
+    excluded: Matrix,
+    k: int,
+    only: np.ndarray | None = None,
+    exact: bool = False,
 ) -> Iterator[Ranked]:
-    """Yields what `ranker.top` does or, for many users and many items, nearly that."""
+    """Yields what `ranker.top` does or, for many users and items and unless `exact`, nearly that."""
     allowed = np.arange(excluded.shape[1]) if only is None else only
     is_large = len(allowed) > MOST_EXACT_ITEMS and len(who) > MOST_EXACT_USERS
-    if is_large and ranker.has_embeddings and not ranker.has_one_order(who):
+    if is_large and not exact and ranker.has_embeddings and not ranker.has_one_order(who):
         search, groups = _Search(ranker, who, excluded, k, allowed), _like_users(ranker, who)
         if length := search.long_enough(groups):
             lists = search.lists([(group, group) for group in groups], length)

@@ -8,6 +8,7 @@ from typing import IO
 
 import numpy as np
 
+from gbsr_tf.common.activity import doing
 from gbsr_tf.common.atomic import Replacement
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.linalg import diagonal
@@ -38,6 +39,9 @@ class OutputOptions(ListLength):
     output_format: str = setting(
         "csv", "csv is safe in a spreadsheet; jsonl has each id exactly.", choices=FORMATS
     )
+    exact: bool = setting(
+        False, "Score every item for every user, even past 50,000 items and 20,000 users."
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -65,12 +69,10 @@ def export(serving: Serving, out: Path, options: ExportOptions) -> list[Path]:
         left = {name for name in earlier if (out / name).exists()}
         for parts in by_format.values():
             writers |= {n: w for part in parts.values() for n, w in part.items() if n in left}
-        added = (
-            [_add_model(serving, out / MODEL, options.k, files)] if MODEL in models | left else []
-        )
+        added = [_add_model(serving, out / MODEL, options, files)] if MODEL in models | left else []
         for name, write in writers.items():
             (out / name).parent.mkdir(exist_ok=True)
-            with files.open(out / name, "w") as file:
+            with doing(f"Writing {name}"), files.open(out / name, "w") as file:
                 write(file)
         files.write_json(out / STAMP, {"version": serving.version})
     return [*(out / name for name in (*writers, STAMP)), *added]
@@ -121,7 +123,9 @@ def _write_vectors(
     write_columns(file, {kind: as_cells(ids, output_format)} | columns, output_format)
 
 
-def _add_model(serving: Serving, versions: Path, k: int, files: Replacement) -> Path:
+def _add_model(
+    serving: Serving, versions: Path, options: OutputOptions, files: Replacement
+) -> Path:
     """A server loads a numbered folder as soon as it sees one, so it appears by a rename."""
     prepare_tensorflow()
     from gbsr_tf.serving.saved_model import save_model
@@ -129,5 +133,6 @@ def _add_model(serving: Serving, versions: Path, k: int, files: Replacement) -> 
     versions.mkdir(exist_ok=True)
     numbers = [int(entry.name) for entry in versions.iterdir() if entry.name.isdecimal()]
     model = versions / str(max(numbers, default=0) + 1)
-    save_model(serving, files.partial(model), k)
+    with doing("Ranking for the SavedModel"):
+        save_model(serving, files.partial(model), options.k, options.exact)
     return model

@@ -13,6 +13,7 @@ from gbsr_tf.common.errors import FieldError, UnknownIdError
 from gbsr_tf.common.sparse import Matrix, single_row
 from gbsr_tf.ranking.profiles import Profiles
 from gbsr_tf.ranking.ranker import Explanation, Ranker
+from gbsr_tf.ranking.shortlist import top_of_many
 from gbsr_tf.ranking.top_k import Ranked, best_of_rows
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings.fields import Settings, setting
@@ -57,6 +58,7 @@ class Query:
         only: The items to choose among. By default all.
         fallback: Go on without a user, item or friend that the run does not know. An unknown id
             in a filter is never an error: a catalogue holds items that nobody has used yet.
+        exact: Score every item, even for many users of a large catalogue.
 
     Attributes:
         unknown: The ids that were passed over, by field.
@@ -69,7 +71,9 @@ class Query:
         exclude: Ids | None = None,
         only: Ids | None = None,
         fallback: bool = False,
+        exact: bool = False,
     ) -> None:
+        self._exact = exact
         self._serving, self._k, self._fallback = serving, ListLength(k=k).k, fallback
         self.unknown: dict[str, list[str]] = {}
         self._exclude = self._numbers("exclude", exclude or (), "item", True)
@@ -181,7 +185,9 @@ class Query:
         if len(self._exclude):  # Once, and not again for each user.
             only = np.setdiff1d(np.arange(known.shape[1]) if only is None else only, self._exclude)
         excluded = Matrix(known.shape, dtype=np.float32) if include_known else known
-        for items, scores in _each_user(ranker.top(who, excluded, self._k, only)):
+        for items, scores in _each_user(
+            top_of_many(ranker, who, excluded, self._k, only, self._exact)
+        ):
             yield _List(items, scores, ranker)
 
     def _link_weights(self, user: int | None, friends: Friends) -> dict[int, float]:

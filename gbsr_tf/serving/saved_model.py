@@ -6,16 +6,19 @@ import numpy as np
 import tensorflow as tf
 
 from gbsr_tf.ops.tf_context import as_os_errors
+from gbsr_tf.ranking.shortlist import top_of_many
 from gbsr_tf.runs.saved import Serving
 
 
 class _Lists(tf.Module):
     """Arrays are variables, not constants: a graph may not hold more than 2 GB."""
 
-    def __init__(self, serving: Serving, k: int) -> None:
+    def __init__(self, serving: Serving, k: int, exact: bool) -> None:
         shape = len(serving.user_ids), min(k, len(serving.item_ids))
         items, scores = np.full(shape, -1, np.int32), np.zeros(shape, np.float32)
-        for ranked in serving.ranker.top(serving.ranker.everyone, serving.known, k):
+        for ranked in top_of_many(
+            serving.ranker, serving.ranker.everyone, serving.known, k, exact=exact
+        ):
             items[ranked.users, ranked.ranks] = ranked.items
             scores[ranked.users, ranked.ranks] = ranked.scores
         numbers = np.arange(len(serving.user_ids), dtype=np.int64)
@@ -40,7 +43,7 @@ class _Lists(tf.Module):
         }
 
 
-def save_model(serving: Serving, folder: Path, k: int) -> None:
-    model = _Lists(serving, k)
+def save_model(serving: Serving, folder: Path, k: int, exact: bool) -> None:
+    model = _Lists(serving, k, exact)
     with as_os_errors(folder):
         tf.saved_model.save(model, str(folder), signatures={"serving_default": model.recommend})
