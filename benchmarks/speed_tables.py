@@ -38,7 +38,7 @@ def command_costs() -> Rows:
 
 def step_by_step() -> Rows:
     yield ["Step of the default run", *SIZES.values(), "10× over 1×"]
-    steps = [size["commands"]["train"]["steps"] if size else {} for size in _sizes()]
+    steps: list[Result] = [size["commands"]["train"]["steps"] if size else {} for size in _sizes()]
     for name in steps[0]:
         yield [name, *_by_size([each.get(name) for each in steps])]
 

@@ -41,7 +41,7 @@ def top_of_many(
     only: np.ndarray | None = None,
     exact: bool = False,
 ) -> Iterator[Ranked]:
-    """Yields what `ranker.top` does or, for many users and items and unless `exact`, nearly that."""
+    """Yields what `ranker.top` does or, unless `exact`, nearly that where the job is large."""
     allowed = np.arange(excluded.shape[1]) if only is None else only
     is_large = len(allowed) > MOST_EXACT_ITEMS and len(who) > MOST_EXACT_USERS
     if is_large and not exact and ranker.has_embeddings and not ranker.has_one_order(who):
