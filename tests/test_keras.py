@@ -1,5 +1,6 @@
 """The model as a researcher meets it: through Keras's own calls."""
 
+import dataclasses
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import types
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from support import ROOT, user_environment
@@ -83,6 +85,36 @@ def test_fit_gives_the_numbers_of_a_run_and_a_runs_callbacks_can_stop_it():
             assert model.ranking_metrics(data) == run.metrics["test"]
     with pytest.raises(UserError, match="hold_out"):
         GBSR(data).ranking_metrics(tuning)
+
+
+def test_split_by_time_later_ids_and_links_join_as_they_do_in_a_run():
+    rng = np.random.default_rng(0)
+
+    def log(rows, column, kinds):
+        times = np.linspace(0, 1, rows)
+        users, others = (rng.integers(5 + n * times) for n in (80, kinds))  # New ids keep coming.
+        return pd.DataFrame({"user": users, column: others, "timestamp": times})
+
+    sources, settings = (log(2500, "item", 200), log(400, "friend", 80)), {"dim": 4, "seed": 1}
+    run = gbsr_tf.train(*sources, preset="paper", epochs=1, verbose=False, **settings)
+    data = gbsr_tf.load(*sources)
+    tuning = gbsr_tf.hold_out(data)
+    model = GBSR(tuning, **settings)
+    assert model.users < len(data.user_ids) - data.test_only_users
+    model.compile()
+    model.fit(tuning, verbose=0)
+    assert model.ranking_metrics(tuning) == run.metrics["validation"]
+    assert model.ranking_metrics(data) == run.metrics["test"]
+    with pytest.raises(UserError, match="built on"):
+        model.fit(data)
+
+
+def test_only_a_benchmark_gets_its_settings_whatever_a_file_is_named(tmp_path):
+    path = tmp_path / "douban_book.csv"
+    path.write_text("user,item\na,x\na,y\nb,x\nb,z\n")
+    assert GBSR(gbsr_tf.load(path)).config.beta == 2
+    benchmark = dataclasses.replace(gbsr_tf.load(dataset="demo"), benchmark="douban_book")
+    assert GBSR(gbsr_tf.hold_out(benchmark)).config.beta == 40
 
 
 def test_arrays_and_tf_data_train_alike_in_a_graph_and_eagerly(caplog):

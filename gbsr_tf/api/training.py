@@ -76,6 +76,7 @@ def hold_out(data: Dataset, split_seed: int = 0) -> Dataset:
     users, items = stage.targets.shape
     return Dataset(
         name=data.name,
+        benchmark=data.benchmark,
         user_ids=data.user_ids[:users],
         item_ids=data.item_ids[:items],
         train=stage.full_graph(),

@@ -51,6 +51,7 @@ def load_benchmark(name: str, data_dir: Path) -> Dataset:
     items = 1 + int(max(train[1].max(), test[1].max()))
     return Dataset(
         name=name,
+        benchmark=name,
         user_ids=[str(user) for user in range(users)],
         item_ids=[str(item) for item in range(items)],
         train=pair_matrix(train[0], train[1], (users, items)),

@@ -76,6 +76,7 @@ class Dataset:
         link_times: float64 for each stored entry of `social`: when the link was first made, on
             the scale of the events' times. A mirrored entry has the time of its reverse.
         notes: What reading found and the matrices no longer show, for the data report.
+        benchmark: Which of the paper's datasets this is, if any. A user's file may have any `name`.
     """
 
     name: str
@@ -94,6 +95,7 @@ class Dataset:
     cuts: Cuts | None = None
     link_times: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    benchmark: str | None = None
 
     def triples(self, seed: int = 0) -> np.ndarray:
         """Returns one shuffled epoch, int32 [n, 3]: user, positive, and a uniform negative."""

@@ -16,7 +16,7 @@ from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.model.batch import PAIRS, TRIPLES, Batch, checked_nodes
 from gbsr_tf.model.graph import Graph
-from gbsr_tf.model.setup import graph_of, model_config, scored_stage
+from gbsr_tf.model.setup import graph_of, links_of, model_config, scored_stage
 from gbsr_tf.ops import choose_kernels
 from gbsr_tf.ops.optimizer import FusedAdam
 from gbsr_tf.ops.tf_context import repeatable_graphs
@@ -134,9 +134,10 @@ class GraphModel(keras.Model):
     def ranking_metrics(self, data: Dataset, top_k: Sequence[int] = STANDARD_CUTOFFS) -> Metrics:
         """Returns Recall and NDCG on `data.test`, by the protocol of a run's test.
 
-        Any of `data`'s training pairs that the model was built without join the graph.
+        Any of `data`'s training pairs that the model was built without join the graph and, in a
+        split by time, so do the ids and links that came with them.
         """
-        stage, trained = self._stage_of(data), self.training_graph.matrices[1]
+        stage, trained = self._stage_of(data, may_grow=True), self.training_graph.matrices[1]
         if not stage.targets.nnz:
             raise UserError("This data has no test pairs to score on.")
         if stage.targets[: self.users, : self.items].multiply(trained).nnz:
@@ -144,7 +145,9 @@ class GraphModel(keras.Model):
                 "The pairs to score on are in the model's graph. To validate, build the model "
                 "on `gbsr_tf.hold_out(data)`."
             )
-        vectors = self.final_vectors(self.graph_with(stage.graph))
+        has_later_links = data.link_times is not None and stage.graph.nnz > trained.nnz
+        links = links_of(data, stage, self.config) if has_later_links else None
+        vectors = self.final_vectors(self.graph_with(stage.graph, links))
         ranker = plain_ranker(vectors, stage, LOSSES[self.config.loss].is_cosine)
         cutoffs = dataclasses.replace(self.config, top_k=tuple(top_k)).top_k
         return evaluate(ranker, stage, cutoffs).means()
@@ -218,9 +221,14 @@ class GraphModel(keras.Model):
         self.nodes_of(tf.constant(ids), columns)
         return ids
 
-    def _stage_of(self, data: Dataset) -> Stage:
+    def _stage_of(self, data: Dataset, may_grow: bool = False) -> Stage:
+        """With `may_grow`, `data` may go on past the training period that the model has."""
         stage = scored_stage(data)
-        if stage.graph.shape != (self.users, self.items):
+        shapes = [
+            stage.graph.shape,
+            *([data.cuts.training_shape] if may_grow and data.cuts else []),
+        ]
+        if (self.users, self.items) not in shapes:
             raise UserError(
                 f"The model has {self.users:,} users and {self.items:,} items, so this is not "
                 "the data that it was built on."

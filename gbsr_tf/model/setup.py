@@ -12,7 +12,7 @@ from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.stages import Stage, plan_stages
 from gbsr_tf.model.graph import Graph
-from gbsr_tf.settings.catalog import BACKBONES, BENCHMARKS, DENOISERS
+from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
 from gbsr_tf.settings.config import IN_MEMORY, Config, Method
 from gbsr_tf.settings.presets import resolve
 from gbsr_tf.settings.score import ScoreOptions
@@ -32,8 +32,8 @@ def model_config(
         raise UserError(f"Give the data that `gbsr_tf.load` returns, not a {type(data).__name__}.")
     if base is not None:
         config = dataclasses.replace(base, **settings)
-    elif isinstance(data, Dataset) and data.name in BENCHMARKS:
-        config = resolve(**{"dataset": data.name} | settings)
+    elif isinstance(data, Dataset) and data.benchmark:
+        config = resolve(**{"dataset": data.benchmark} | settings)
     else:
         own = {"interactions": IN_MEMORY, "social": IN_MEMORY, "preset": "paper"}
         config = resolve(**own | settings)
@@ -53,13 +53,18 @@ def scored_stage(data: Dataset) -> Stage:
 
 
 def graph_of(data: Dataset, config: Config) -> Graph:
-    """Returns the graph of all training pairs, its links weighed if the denoiser does so first."""
+    """Returns the graph of all training pairs."""
     stage = scored_stage(data)
-    pairs, users = stage.graph, stage.graph.shape[0]
+    return Graph(stage.graph, links_of(data, stage, config))
+
+
+def links_of(data: Dataset, stage: Stage, config: Config) -> Matrix:
+    """Returns the links that `stage` knows, weighed if the denoiser does so before training."""
+    users = stage.graph.shape[0]
     if not BACKBONES[config.backbone].reads_links:
-        return Graph(pairs, Matrix((users, users), dtype=np.float32))
+        return Matrix((users, users), dtype=np.float32)
     links = data.links_before(stage.cut)[:users, :users].copy()
-    if weigher := DENOISERS[config.denoiser].weigher:
-        links.data = pkgutil.resolve_name(weigher)(config, pairs, links).weights.copy()
+    if (weigher := DENOISERS[config.denoiser].weigher) and links.nnz:
+        links.data = pkgutil.resolve_name(weigher)(config, stage.graph, links).weights.copy()
         links.eliminate_zeros()
-    return Graph(pairs, links)
+    return links
