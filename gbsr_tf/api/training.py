@@ -36,7 +36,7 @@ def train(
     Args:
         interactions: User, item pairs: a data frame, an array or list of pairs, or a path.
         social: User, friend pairs, in any of those forms.
-        valid: Pairs to choose the epoch on. By default 5% of the training pairs.
+        valid: Pairs to choose the epoch on. By default some of the training pairs.
         test: Pairs to score on. By default `test_fraction` of `interactions`.
         verbose: Show the data report, progress and result on stderr, and not only warnings.
         callbacks: Keras callbacks. Each epoch's logs have its validation scores, such as

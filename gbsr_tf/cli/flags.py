@@ -1,6 +1,7 @@
 """Turns the fields of a `Settings` class into absl flags, and flags into values."""
 
 import dataclasses
+import inspect
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +21,9 @@ def parse(
     """
     fields = dataclasses.fields(settings)
     if {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(arguments):
-        print(usage, *map(_help, fields), sep="\n")
+        # A dataclass lists its bases' fields first, and a reader wants them last.
+        order = [name for kind in settings.__mro__ for name in inspect.get_annotations(kind)]
+        print(usage, *map(_help, sorted(fields, key=lambda f: order.index(f.name))), sep="\n")
         raise SystemExit(0)
     values = flags.FlagValues()
     for field in fields:

@@ -24,7 +24,7 @@ preset may change:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Flags(Publishing, Config):
+class _Flags(Config, Publishing):
     pass
 
 

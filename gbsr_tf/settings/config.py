@@ -105,7 +105,7 @@ class Config(InputOptions, Method, PlantingOptions):
     social: str | None = setting(None, "Your file of user, friend pairs.", identity=False)
     valid: str | None = setting(
         None,
-        "Your pairs to choose the epoch on. Default: 5% of the training pairs.",
+        "Your pairs to choose the epoch on. Default: some of the training pairs; see --split.",
         identity=False,
     )
     test: str | None = setting(

@@ -23,7 +23,10 @@ def aligned(rows: list[list[str]]) -> list[str]:
 
 
 def system_name(config: Config) -> str:
-    name = config.backbone + ("" if config.denoiser == "none" else f" + {config.denoiser}")
+    is_idle = BACKBONES[config.backbone].is_trained and not config.is_trained
+    name = ("closed form" if is_idle else config.backbone) + (
+        "" if config.denoiser == "none" else f" + {config.denoiser}"
+    )
     is_papers = config.preset == "paper" or not BACKBONES[config.backbone].is_trained
     return name if is_papers else f"{name} ({config.preset})"
 
