@@ -69,8 +69,12 @@ def test_every_target_is_later_than_all_that_its_stage_knows(seed, distinct_time
 
 @pytest.mark.parametrize(
     "log",
-    [TEN.assign(timestamp=5), TEN.assign(user=[*"aabbccadaa"], item=[*"xyxxyzzyxy"])],
-    ids=["all equal", "only repeats"],
+    [
+        TEN.assign(timestamp=5),
+        TEN.assign(user=[*"aabbccadaa"], item=[*"xyxxyzzyxy"]),
+        log_of(zip("aab", "xyx", (1, 2, 3), strict=True)),
+    ],
+    ids=["all equal", "only repeats", "nothing to learn"],
 )
 def test_times_that_cannot_split_give_the_random_split_or_stop(log):
     data, random = gbsr_tf.load(log), gbsr_tf.load(log, split="random")
@@ -144,9 +148,9 @@ def test_ties_that_would_leave_little_to_learn_from_give_the_random_split():
 
 
 def test_an_item_that_only_the_future_names_is_never_a_hit():
-    log = log_of((f"u{t % 7}", f"i{t // 10}", t) for t in range(100))
+    log = log_of((f"u{t % 11}", f"i{t // 10}", t) for t in range(100))
     metrics = gbsr_tf.train(log, epochs=0, run_dir="r", verbose=False).metrics
-    assert metrics["comparison"]["users"] == 7
+    assert metrics["comparison"]["users"] == 11
     assert metrics["test"]["recall@20"] == metrics["popularity"]["recall@20"] == 0
 
 
@@ -228,3 +232,24 @@ def test_planted_bots_join_a_split_by_time_and_change_no_pair():
             for d in (data, polluted)
         )
         assert real == {link for link in mixed if "bot" not in "".join(link)} != mixed
+
+
+def test_a_user_who_ends_with_every_item_does_not_stop_the_run():
+    log = log_of(("a", f"i{n}", n) for n in range(10))
+    run = gbsr_tf.train(log, dim=4, epochs=1, verbose=False)
+    assert run.metrics["test"]
+    assert run.recommend().empty
+
+
+def test_links_that_all_come_after_the_cuts_still_count_when_serving():
+    log, links = drifting_log()
+    links["timestamp"] = 2990
+    assert any("--social_time_column=none" in note for note in gbsr_tf.load(log, links).notes)
+    run = gbsr_tf.train(log, links, epochs=0, verbose=False)
+    for friend in ("u1", "u2"):
+        assert set(run.recommend(friends=friend, k=3).item) <= set(log.item[log.user == friend])
+    run = gbsr_tf.train(log, links, epochs=0, friend_weight=0, verbose=False)
+    assert run.metrics["blend"]["friend"] == 0
+
+    polluted, keys = with_fake_links(gbsr_tf.load(log, links), PlantingOptions(fake_links=0.5), 0)
+    assert polluted.links_before(polluted.cuts.validation).nnz == 2 * len(keys)

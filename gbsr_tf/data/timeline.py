@@ -6,7 +6,7 @@ import datetime
 import numpy as np
 
 from gbsr_tf.common.errors import UserError
-from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix, without
+from gbsr_tf.common.sparse import Matrix, entry_rows, pair_matrix, row_counts, without
 from gbsr_tf.data.dataset import Cuts, Dataset, Events
 from gbsr_tf.data.splits import MIN_VALIDATION_PAIRS, split_per_user
 from gbsr_tf.settings.inputs import InputOptions
@@ -71,8 +71,12 @@ def _split_by_time(data: Dataset, test_fraction: float) -> Dataset:
     test = data.test if data.test_is_given else without(data.train, train)
     if holds_test and not test.nnz:
         raise _NoTimeline("the latest events only repeat earlier pairs")
-    if holds_validation and events.before(validation_cut).pairs(shape).nnz == train.nnz:
+    earlier = events.before(validation_cut).pairs(shape)
+    if holds_validation and earlier.nnz == train.nnz:
         raise _NoTimeline("the events of the validation period only repeat earlier pairs")
+    learned = earlier if train.nnz - earlier.nnz >= MIN_VALIDATION_PAIRS else train
+    if learned.nnz == np.count_nonzero(row_counts(learned)) * len(np.unique(learned.indices)):
+        raise _NoTimeline("before the cut, every user has every item")
 
     # Links after the last event may be later than a given test file's pairs too.
     end = (
@@ -168,4 +172,9 @@ def _notes(data: Dataset, validation_cut: float, test_cut: float) -> list[str]:
         )
     if data.social.nnz and data.link_times is None:
         notes.append("The links have no times, so every stage sees them all, later ones included.")
+    if data.link_times is not None and data.link_times.min() >= validation_cut:
+        notes.append(
+            "Every link is later than the events that training sees. If those times are not when "
+            "the links were made, pass --social_time_column=none."
+        )
     return notes

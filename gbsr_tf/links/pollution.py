@@ -60,8 +60,8 @@ def with_fake_links(
     real = _with_empty_rows(changes["social"].T.tocsr(), users, bots).T.tocsr()
     social = real.maximum(resized(planted.network.social, real.shape))
     if dataset.link_times is not None:
-        # Planted links are as old as the oldest, so that every stage has them.
-        changes["link_times"] = np.full(social.nnz, dataset.link_times.min())
+        # Planted links are older than any cut, so that every stage has them.
+        changes["link_times"] = np.full(social.nnz, -np.inf)
         changes["link_times"][~is_among(entry_keys(social), keys)] = dataset.link_times
     changes.update(user_ids=ids, social=social)
     return dataclasses.replace(dataset, **changes), keys

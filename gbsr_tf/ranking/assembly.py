@@ -60,6 +60,12 @@ def epoch_blend(config: Config) -> Blend:
     return Blend(prior_weights(bounds), config.spectral_rank[0])
 
 
+def with_link_terms(config: Config, blend: Blend) -> Blend:
+    """For a blend that was chosen before the first link: the friends' terms get their priors."""
+    bounds = {n: b for n, b in _bounds(config).items() if n in ("friend", "recent_friend")}
+    return dataclasses.replace(blend, weights=blend.weights | prior_weights(bounds))
+
+
 def assemble(
     config: Config, blend: Blend, vectors: Vectors | None, stage: Stage, social: Matrix
 ) -> Ranker:

@@ -16,7 +16,7 @@ from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.description import data_report
 from gbsr_tf.data.stages import Stage, Stages, plan_stages
 from gbsr_tf.links.pollution import with_fake_links
-from gbsr_tf.ranking.assembly import assemble, choose_blend, plain_ranker
+from gbsr_tf.ranking.assembly import assemble, choose_blend, plain_ranker, with_link_terms
 from gbsr_tf.ranking.evaluation import SELECTION_METRIC, STANDARD_CUTOFFS, evaluate
 from gbsr_tf.ranking.popularity import popularity
 from gbsr_tf.ranking.ranker import Ranker
@@ -24,6 +24,7 @@ from gbsr_tf.ranking.verdict import Verdict
 from gbsr_tf.runs.folder import RUNS, RunFolder, run_name, source_digest
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.runs.scored_split import ScoredSplit
+from gbsr_tf.settings.catalog import BACKBONES
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import beside_the_paper
 from gbsr_tf.training import provenance, systems
@@ -131,6 +132,8 @@ def _choose_test_and_serve(
     training, links = stages.training, staged.at(stages.training)
     social = links.weighted(training.graph.shape[0])
     blend, validation = choose_blend(config, system.at(training, links)[0], training, social)
+    if not links.social.nnz and dataset.social.nnz and BACKBONES[config.backbone].reads_links:
+        blend = with_link_terms(config, blend)
 
     def ranker_at(stage: Stage) -> tuple[Ranker, Links]:
         links = staged.at(stage)

@@ -7,7 +7,10 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from gbsr_tf.common.activity import doing
+from gbsr_tf.common.sparse import row_counts
 from gbsr_tf.data.splits import MIN_VALIDATION_PAIRS
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.links.weights import LinkWeights
@@ -88,7 +91,9 @@ class Trained:
 
         model, social = self._model, links.weighted(stage.graph.shape[0])
         epochs = math.ceil(model.config.finish_share * self.facts["best_epoch"])
-        if epochs and stage.graph.nnz > model.training_graph.matrices[1].nnz:
+        has_grown = stage.graph.nnz > model.training_graph.matrices[1].nnz
+        has_negatives = not np.isin(row_counts(stage.graph), (0, stage.graph.shape[1])).all()
+        if epochs and has_grown and has_negatives:
             log.info(f"Finishing on {stage.graph.nnz:,} pairs.")
             with doing("Finishing"):
                 model = self._model = finish(model, stage.graph, social, epochs)
