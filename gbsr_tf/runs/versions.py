@@ -39,7 +39,8 @@ class PublishedFolder:
         """Returns the `number`, `version` and data `size` of each version, the current one last."""
         if not self._index.exists():
             return []
-        with reading(self._index, "Restore it, or delete it and publish again.") as path:
+        cure = "Restore it, or delete it and publish again, which removes all earlier versions."
+        with reading(self._index, cure) as path:
             index = json.loads(path.read_bytes())
             check_format(index["format"])
             return [
