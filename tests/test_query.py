@@ -123,6 +123,9 @@ def test_the_popular_items_of_a_run_with_times_are_the_recent_ones():
         ({"users": ["u1", "u2"], "items": "i1"}, "users"),
         ({"friends": {"u1": -1}}, "friends"),
         ({"items": []}, "items"),
+        ({"exclude": pd.DataFrame({"item": ["i1"]})}, "exclude"),
+        ({"exclude": [("i1",), ("i2",)]}, "exclude"),
+        ({"only": np.array([["i1"]])}, "only"),
     ],
 )
 def test_errors_in_python_name_fields(runs, arguments, field):
@@ -156,6 +159,22 @@ def test_the_friend_and_the_item_behind_a_score_are_named(gbsr):
         # Nearness 1 / √(2 · 2 · 1), among two items.
         assert row["top_items"] == {"a": pytest.approx((0.5 / 2**0.5) ** 0.5)}
     assert row["item"] == "z"
+
+
+def test_nobody_is_their_own_friend(runs):
+    run = runs["tuned"]
+    for friends in (["u1"], {"u1": 5}):
+        assert run.recommend("u1", friends=friends).equals(run.recommend("u1"))
+
+
+def test_only_a_line_end_parts_the_ids_of_a_file(gbsr):
+    names = ["a\u2028b", "c\x85d"]
+    pairs = [("a", "v"), *(("b", name) for name in ("w", *names))]
+    run = gbsr_tf.train(pairs, epochs=0, run_dir="run")
+    assert len(run.recommend("a")) == 3
+    Path("ids.txt").write_text("\n".join(names), "utf-8")
+    out = gbsr("recommend", "--run_dir=run", "--users=a", "--exclude_file=ids.txt").out
+    assert [row["item"] for row in csv_rows(out)] == ["w"]
 
 
 def test_lists_of_ids_come_from_files_as_people_save_them(gbsr):

@@ -21,8 +21,8 @@ from support import ROOT
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read import delimited
-from gbsr_tf.data.read.frames import id_text
 from gbsr_tf.data.read.own_data import read_own_data
+from gbsr_tf.data.read.table import cell_text
 from gbsr_tf.settings.inputs import InputOptions
 
 ROWS = [(user, 100 + (3 * user + 5 * n) % 14) for user in range(1, 9) for n in range(4)]
@@ -290,7 +290,7 @@ def test_parquet_ids_stay_what_they_are(tmp_path):
 
     binary = [b"\0\xff", b"\t\xff", b"\xff", b"\xff\0", b"\xff ", b"ff"]
     assert users(binary) == sorted(each.hex() for each in binary)
-    assert id_text(binary[0]) == "00ff"
+    assert cell_text(binary[0]) == "00ff"
     assert users([b"a", b"a "]) == ["61", "6120"]
     assert users(arrow.array([uuid.UUID(int=9).bytes], arrow.binary(16))) == [f"{9:032}"]
     decimals = arrow.array(map(decimal.Decimal, [0, 10**20]), arrow.decimal128(38, 10))

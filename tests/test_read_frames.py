@@ -8,8 +8,8 @@ import pytest
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.data.read import limits
-from gbsr_tf.data.read.frames import id_text
 from gbsr_tf.data.read.own_data import load_own_data
+from gbsr_tf.data.read.table import NO_ID, cell_text
 from gbsr_tf.settings.inputs import InputOptions
 
 ROWS = [(1, 10), (1, 4000000000), (2, 10)]
@@ -95,5 +95,6 @@ def test_parquet_without_pyarrow_says_what_to_install(tmp_path, monkeypatch):
 
 
 def test_one_value_gives_the_id_that_a_table_would():
-    assert set(map(id_text, [7, 7.0, "7", " 7", b"7", np.int8(7), np.float32(7)])) == {"7"}
-    assert set(map(id_text, [None, np.nan, pd.NA, 2.0**53, [7]])) == {""}
+    assert set(map(cell_text, [7, 7.0, "7", " 7", b"7", np.int8(7), np.float32(7)])) == {"7"}
+    assert set(map(cell_text, [None, np.nan, pd.NA])) == {""}
+    assert all(cell_text(value).startswith(NO_ID) for value in (2.0**53, [7]))

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from gbsr_tf.common.errors import UserError
-from gbsr_tf.data.read.frames import id_text
+from gbsr_tf.common.errors import FieldError, UserError
+from gbsr_tf.data.read.table import NO_ID, cell_text
 from gbsr_tf.experiments import other_tools
 from gbsr_tf.runs.choice import finished_run
 from gbsr_tf.runs.folder import RunFolder
@@ -69,11 +69,13 @@ class Run:
             UnknownIdError: If a user, item or friend is unknown, without `fallback`.
             FieldError: If another argument is wrong.
         """
-        linked: Any = _text(friends)
+        linked: Any = _text("friends", friends)
         if isinstance(friends, Mapping):
             linked = dict(zip(linked, friends.values(), strict=True))
-        query = recommender.Query(self._serving, k, _text(exclude), _text(only), fallback, exact)
-        rows = query.recommend(_text(users), linked, _text(items), include_known, explain)
+        filters = _text("exclude", exclude), _text("only", only)
+        query = recommender.Query(self._serving, k, *filters, fallback, exact)
+        asked = _text("users", users), linked, _text("items", items)
+        rows = query.recommend(*asked, include_known, explain)
         return _frame(query, rows, recommender.COLUMNS + recommender.REASON_COLUMNS * explain)
 
     def similar(
@@ -89,8 +91,10 @@ class Run:
 
         The other arguments are those of `recommend`.
         """
-        query = recommender.Query(self._serving, k, _text(exclude), _text(only), fallback)
-        return _frame(query, query.similar(_text(items) or ()), recommender.SIMILAR_COLUMNS)
+        filters = _text("exclude", exclude), _text("only", only)
+        query = recommender.Query(self._serving, k, *filters, fallback)
+        rows = query.similar(_text("items", items) or ())
+        return _frame(query, rows, recommender.SIMILAR_COLUMNS)
 
     def link_weights(self) -> pd.DataFrame:
         """Returns the columns user, friend, confidence and weight, a row per directed link.
@@ -136,8 +140,15 @@ def _frame(
     return frame
 
 
-def _text(ids: Ids | None) -> list[str] | None:
+def _text(field: str, ids: Any) -> list[str] | None:
+    """A table or its rows are refused, since a filter would pass them over as unknown ids."""
     if ids is None:
         return None
-    is_single = isinstance(ids, str) or not isinstance(ids, Iterable)
-    return [id_text(each) or str(each) for each in ([ids] if is_single else ids)]  # type: ignore[union-attr]
+    if not isinstance(ids, Iterable) or isinstance(ids, str | bytes):
+        ids = [ids]
+    if len(getattr(ids, "shape", [0])) != 1:
+        raise FieldError(field, "must be a flat list of ids. Of a table, pass one column.")
+    texts = [cell_text(each) or str(each) for each in ids]
+    if wrong := next((text for text in texts if text.startswith(NO_ID)), None):
+        raise FieldError(field, f"must hold ids, and {wrong.removeprefix(NO_ID):.60} is none.")
+    return texts

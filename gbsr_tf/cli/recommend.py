@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import io
 import logging
 import sys
 from collections.abc import Iterable, Sequence
@@ -135,8 +136,9 @@ def export(arguments: Sequence[str]) -> None:
 
 
 def _rows(field: str, text: str) -> list[list[str]]:
+    lines = io.StringIO(text, newline="")  # `splitlines` would also cut ids, as at U+2028.
     try:
-        rows = csv.reader(text.splitlines(), skipinitialspace=True, strict=field.endswith("_file"))
+        rows = csv.reader(lines, skipinitialspace=True, strict=field.endswith("_file"))
         return [[name for name in row if name.strip()] for row in rows]
     except csv.Error as error:
         raise FieldError(field, f"cannot be read as ids: {error}.") from error

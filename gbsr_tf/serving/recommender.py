@@ -197,7 +197,7 @@ class Query:
             given = {name.strip(): weight for name, weight in friends.items()}
             if not all(isinstance(each, Real) and 0 <= each <= 1000 for each in given.values()):
                 raise FieldError("friends", "must each have a weight from 0 to 1,000.")
-            return {friend: given[serving.user_ids[friend]] for friend in numbers}
+            return {n: given[serving.user_ids[n]] for n in numbers if n != user}
         links = serving.ranker.everyone.rows["friends"]
         old = {user, *_row(links, user).tolist()} if numbers else set()
         return {friend: serving.mean_link_weight for friend in numbers if friend not in old}

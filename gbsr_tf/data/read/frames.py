@@ -26,14 +26,8 @@ from gbsr_tf.data.read.table import (
     Read,
     Table,
     as_texts,
-    cell_text,
 )
 from gbsr_tf.data.read.text import open_text
-
-
-def id_text(value: Any) -> str:
-    """Returns the id as a table would hold it, or empty text for a value that is no id."""
-    return "" if (text := cell_text(value)).startswith(NO_ID) else text
 
 
 def _typed(
