@@ -224,3 +224,11 @@ def test_an_item_that_everyone_has_does_not_swamp_similar_ones(gbsr, system):
     assert not csv_rows(gbsr("similar", "--items=a2", "--only=a2").out)
     assert "--items: Unknown item 'z'" in gbsr("similar", "--items=z", status=2).err
     assert csv_rows(gbsr("similar", "--items=z", "--fallback").out)[0]["item"] == "hit"
+
+
+def test_an_item_that_nobody_has_is_like_the_popular_ones():
+    rows = [("a", "z", 5), ("b", "z", 5), ("c", "z", 4), ("a", "y", 5), ("b", "y", 4)]
+    rows += [("c", "w", 5), ("a", "bad", 1)]
+    ratings = pd.DataFrame(rows, columns=["user", "item", "rating"])
+    run = gbsr_tf.train(ratings, min_rating=4, epochs=0)
+    assert list(run.similar("bad").item) == ["z", "y", "w"]

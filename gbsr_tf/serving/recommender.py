@@ -122,9 +122,10 @@ class Query:
         if not items:
             raise FieldError("items", "must hold at least one id.")
         given = self._numbers("items", items, "item")
-        if len(given):
-            scores = self._serving.likeness.scores(given)
-            scores[given] = scores[self._exclude] = -np.inf
+        self._exclude = np.union1d(self._exclude, given)
+        # An item that nobody has, such as one that was only rated low, is as good as unknown.
+        if len(given) and (scores := self._serving.likeness.scores(given)).any():
+            scores[self._exclude] = -np.inf
             among = np.arange(len(scores)) if self._only is None else self._only
             best = best_of_rows(scores[None, among], self._k)[2] if len(among) else _NONE
             found = _List(among[best], scores[among[best]], self._serving.ranker)
