@@ -59,7 +59,7 @@ def test_a_tuned_run_finds_planted_links_exports_them_and_resumes_exactly(gbsr):
     assert metrics["links"]["auc"] == pytest.approx(np.mean((margins > 0) + (margins == 0) / 2))
     assert metrics["links"]["auc"] > 0.8
     assert f"{metrics['links']['auc']:.3f}" in out
-    assert np.array_equal(saved.weights, saved.confidence)
+    assert saved.weights == pytest.approx((1 + saved.confidence) / 2)
 
     rows = csv_rows(gbsr("recommend", "--run_dir=whole", "--friends=u5,u17,u29").out)
     assert sum(int(row["item"][1:]) % 12 == 5 for row in rows) >= 8

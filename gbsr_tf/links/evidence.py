@@ -19,6 +19,8 @@ from gbsr_tf.settings.planting import FAKE_KINDS
 MIN_LINKS = 200
 # A hub is linked to over half of the linked users, and to this many times the mean degree.
 HUB_DEGREES = 4
+# A real link that leaves no trace gets a low confidence, and yet helps to recommend.
+LEAST_WEIGHT = 0.5
 SPREE_STEPS, STRAY_STEPS = 240, 600
 
 # A stray kind's share is measured on its most telling links, those above this quantile.
@@ -41,7 +43,7 @@ def weigh_links(
 ) -> LinkWeights:
     """Weighs each entry of `social` [M, M], with `pairs` [M, N], by learning `kinds` of noise.
 
-    A link's weight is its confidence: in (0, 1], the same both ways, and 1 for a self link.
+    A confidence is in (0, 1], the same both ways, and 1 for a self link.
     """
     network, ends = Network(pairs, social), np.array([entry_rows(social), social.indices])
     hub_reach = _hub_reach(network.degree)
@@ -68,7 +70,8 @@ def weigh_links(
     note = f"About {share:.0%} of the {links:,} linked pairs of users look random."
     if reach.any():
         note += " That leaves out accounts linked to most users, whose links count for little."
-    return LinkWeights(confidence, confidence, note, share)
+    weights = np.where(is_judged, LEAST_WEIGHT + (1 - LEAST_WEIGHT) * confidence, confidence)
+    return LinkWeights(confidence, weights, note, share)
 
 
 def noise_shares(ratios: Sequence[np.ndarray]) -> np.ndarray:
