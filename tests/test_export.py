@@ -126,7 +126,7 @@ def test_a_file_that_no_export_wrote_is_never_replaced(demo_run, gbsr, name):
 def two_runs(gbsr, monkeypatch):
     """No file of their exports is the same. A stand-in for the SavedModel keeps exports quick."""
 
-    def save_model(serving, path, k):
+    def save_model(serving, path, k, exact):
         path.mkdir()
         (path / "users").write_text(str(serving.user_ids))
 

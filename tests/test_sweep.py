@@ -245,7 +245,7 @@ def test_a_report_is_self_contained_and_ids_stay_text(gbsr):
 def test_a_saturated_scorer_names_no_least_trusted_links(gbsr, demo_run, monkeypatch):
     serving = Serving.load(demo_run.path / "serving")
     confidence = np.linspace(0.9999, 1, len(serving.confidence))
-    monkeypatch.setattr(Serving, "load", lambda _: replace(serving, confidence=confidence))
+    monkeypatch.setattr(Serving, "load", lambda *_: replace(serving, confidence=confidence))
     gbsr("report", f"--run_dir={demo_run.path}")
     text = Page("report/report.html").text
     assert "None. Every link has the confidence 1.00. The gate has kept every link" in "".join(text)

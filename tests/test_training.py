@@ -13,6 +13,7 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from tensorboard.util.tensor_util import make_ndarray
 
 from gbsr_tf.data.demo import make_demo
+from gbsr_tf.runs.folder import RunFolder
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import resolve
@@ -92,9 +93,10 @@ def test_nothing_about_the_test_pairs_reaches_training(gbsr, preset):
     assert test_a != test_b
     assert training_a == training_b
     assert metrics_of("a")["validation"] == metrics_of("b")["validation"]
-    with np.load("a/checkpoint.npz") as a, np.load("b/checkpoint.npz") as b:
-        untimed = set(a.files) - {"history", "checksum"}
-        assert all(np.array_equal(a[name], b[name]) for name in untimed)
+    a, b = (RunFolder(Path(name)).load_checkpoint() for name in "ab")
+    for group in ("weights", "optimizer", "best_weights"):
+        np.testing.assert_equal(getattr(a, group), getattr(b, group))
+    assert a.weights
 
 
 def test_selecting_on_test_says_so_everywhere(gbsr):
