@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Blend:
-    """What validation chooses after the epoch. Later stages start from its `spectral` tables."""
+    """What validation chooses after the epoch. A later stage may start from `spectral`."""
 
     weights: Weights
     spectral_rank: int

@@ -74,7 +74,8 @@ class Method(ScoreOptions):
     )
     finish_share: float = setting(
         0.0,
-        "Train on, for this share of the chosen epochs, each time that held-out pairs return.",
+        "Train on for this share of the chosen epochs when the validation pairs return, and for "
+        "twice as long when the test pairs do.",
         at_least=0,
         at_most=10,
     )

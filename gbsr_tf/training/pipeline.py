@@ -1,5 +1,6 @@
 """One run, from its dataset to its saved recommender and `metrics.json`."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.data.description import data_report
 from gbsr_tf.data.stages import Stage, Stages, plan_stages
 from gbsr_tf.links.pollution import with_fake_links
-from gbsr_tf.ranking.assembly import assemble, choose_blend, plain_ranker, with_link_terms
+from gbsr_tf.ranking.assembly import Blend, assemble, choose_blend, plain_ranker, with_link_terms
 from gbsr_tf.ranking.evaluation import SELECTION_METRIC, STANDARD_CUTOFFS, evaluate
 from gbsr_tf.ranking.popularity import popularity
 from gbsr_tf.ranking.ranker import Ranker
@@ -135,17 +136,18 @@ def _choose_test_and_serve(
     if not links.social.nnz and dataset.social.nnz and BACKBONES[config.backbone].reads_links:
         blend = with_link_terms(config, blend)
 
-    def ranker_at(stage: Stage) -> tuple[Ranker, Links]:
+    def ranker_at(stage: Stage, blend: Blend, effort: int) -> tuple[Ranker, Links]:
         links = staged.at(stage)
-        vectors, gated = system.at(stage, links)
+        vectors, gated = system.at(stage, links, effort)
         return assemble(config, blend, vectors, stage, links.weighted(stage.graph.shape[0])), gated
 
-    ranker, links = ranker_at(stages.test)
+    ranker, links = ranker_at(stages.test, blend, 1)
     with doing("Testing"):
         verdict = Verdict.of(ranker, stages.test, dataset.links_before(stages.test.cut), cutoffs)
     if stages.serving is not stages.test:
         del ranker  # Its tables are most of the memory.
-        ranker, links = ranker_at(stages.serving)
+        # This stage gains far more pairs than the last, so it gets a new SVD and longer finishing.
+        ranker, links = ranker_at(stages.serving, dataclasses.replace(blend, spectral=None), 2)
     ends = np.stack([entry_rows(links.social), links.social.indices])
     ids, per_link = (
         (dataset.user_ids, dataset.item_ids),

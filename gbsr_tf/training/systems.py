@@ -31,7 +31,7 @@ class ClosedForm:
         self._config = config
         self.facts: dict[str, Any] = {"best_epoch": 0, "stopped": "closed_form", "history": []}
 
-    def at(self, stage: Stage, links: Links) -> tuple[Vectors | None, Links]:
+    def at(self, stage: Stage, links: Links, effort: int = 1) -> tuple[Vectors | None, Links]:
         entry = BACKBONES[self._config.backbone]
         if entry.is_trained:
             return None, links
@@ -85,12 +85,15 @@ class Trained:
             "history": checkpoint.history,
         }
 
-    def at(self, stage: Stage, links: Links) -> tuple[Vectors | None, Links]:
-        """Returns a stage's vectors, and its links as a gate weighs them. Ask in their order."""
+    def at(self, stage: Stage, links: Links, effort: int = 1) -> tuple[Vectors | None, Links]:
+        """Returns a stage's vectors, and its links as a gate weighs them. Ask in their order.
+
+        `effort` multiplies the epochs of finishing.
+        """
         from gbsr_tf.training.fitting import finish
 
         model, social = self._model, links.weighted(stage.graph.shape[0])
-        epochs = math.ceil(model.config.finish_share * self.facts["best_epoch"])
+        epochs = effort * math.ceil(model.config.finish_share * self.facts["best_epoch"])
         has_grown = stage.graph.nnz > model.training_graph.matrices[1].nnz
         has_negatives = not np.isin(row_counts(stage.graph), (0, stage.graph.shape[1])).all()
         if epochs and has_grown and has_negatives:
