@@ -2,7 +2,6 @@
 
 import argparse
 import multiprocessing
-import resource
 import sys
 import tempfile
 import time
@@ -31,6 +30,7 @@ def load(clicks: Path, follows: Path, hide_pyarrow: bool) -> None:
     """Prints the time and the peak memory of this process, which must be a fresh one."""
     if hide_pyarrow:
         sys.modules["pyarrow"] = None  # type: ignore[assignment]
+    from gbsr_tf.common.activity import peak_gb
     from gbsr_tf.data.description import data_report
     from gbsr_tf.data.read.own_data import load_own_data
     from gbsr_tf.settings.inputs import InputOptions
@@ -38,11 +38,9 @@ def load(clicks: Path, follows: Path, hide_pyarrow: bool) -> None:
     start, cpu_start = time.perf_counter(), time.process_time()
     report = data_report(load_own_data(clicks, follows, options=InputOptions()))
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
     print(
         f"{report[0]}\n{clicks.stat().st_size / 1e6:.0f} MB: {seconds:.1f} s elapsed, "
-        f"{cpu_seconds:.1f} s of CPU, {gigabytes:.2f} GB at the peak",
+        f"{cpu_seconds:.1f} s of CPU, {peak_gb():.2f} GB at the peak",
         flush=True,
     )
 

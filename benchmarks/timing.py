@@ -1,14 +1,13 @@
 """Times one thing in a fresh process, so that its peak memory is its own."""
 
 import multiprocessing
-import resource
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
+from gbsr_tf.common.activity import peak_gb
 from gbsr_tf.common.runtime import prepare_tensorflow
 from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.sampling import TripleSampler
@@ -63,6 +62,4 @@ def _median_cost(action: Callable[[], object], repeats: int) -> Cost:
         start = time.perf_counter()
         action()
         seconds.append(time.perf_counter() - start)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-    return Cost(statistics.median(seconds[1:]), peak)  # The first call also traces.
+    return Cost(statistics.median(seconds[1:]), peak_gb())  # The first call also traces.

@@ -109,9 +109,8 @@ def smooth_ndcg(hits: _Hits, weights: np.ndarray) -> tuple[float, np.ndarray]:
     variance = own.mT @ pull + 1e-12
     softness = SOFTNESS * np.sqrt(variance)
     leads = hits.margins @ (own / softness)
-    losses = (
-        (1 + np.tanh(leads[:, :, 0] / 2)) / 2 * hits.is_rival
-    )  # A sigmoid, several times faster.
+    # A sigmoid, by tanh, which is several times faster.
+    losses = (1 + np.tanh(leads[:, :, 0] / 2)) / 2 * hits.is_rival
     ranks = 1 + losses.sum(axis=1)
     is_shown = special.expit((20.5 - ranks) / 4)
     worth = hits.gains * is_shown / np.log2(1 + ranks)
