@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from gbsr_tf.ops.build import BuildError, library_path
 from gbsr_tf.ops.interface import SparseMatrix
+from gbsr_tf.ops.tf_context import custom_gradient
 
 NAME = "compiled"
 
@@ -41,7 +42,7 @@ def propagate(
         wanted = tf.cast(tf.where(is_wanted)[:, 0], tf.int32)
         slots = tf.where(is_wanted, tf.cumsum(tf.cast(is_wanted, tf.int32), exclusive=True), -1)
 
-    @tf.custom_gradient
+    @custom_gradient
     def polynomial(x: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         layers = [x]
         if shared is not None and mix[2:] and learned:  # Ax reads the same rows, scaled or not.
@@ -52,10 +53,11 @@ def propagate(
             layers += shared
         for _weight in mix[len(layers) + 1 :]:
             layers += _products(parts, layers[-1], tf.range(height))
-        total = mix[-1] * _products(parts, layers[-1], wanted)[0]  # Nothing reads its other rows.
+        # Nothing reads the last layer's other rows.
+        total = _times(mix[-1], _products(parts, layers[-1], wanted)[0])
         for weight, layer in zip(mix, layers, strict=False):
             if weight:
-                total += weight * tf.gather(layer, wanted)
+                total += _times(weight, layer if rows is None else tf.gather(layer, wanted))
 
         def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
             held = tf.convert_to_tensor(upstream)
@@ -63,9 +65,9 @@ def propagate(
             # Horner's rule, from the last layer back. Each step returns addend + Aᵀ·flow, and for
             # each learned entry (a, b), in the transpose's order, ⟨flow[a], layer[b]⟩. A matrix
             # that comes with slots holds only the wanted rows, and the others are zero.
-            flow, dots = (mix[-1] * held, () if rows is None else slots), []
+            flow, dots = (_times(mix[-1], held), () if rows is None else slots), []
             for layer, weight in reversed(list(zip(layers, mix, strict=False))):
-                addend = (weight * held, slots) if weight else (tf.zeros([0, 0]), ())
+                addend = (_times(weight, held), slots) if weight else (tf.zeros([0, 0]), ())
                 out, per_part = library().gbsr_csr_product_gradient(
                     *transposes, *flow, *addend, layer, len(learned)
                 )
@@ -83,7 +85,7 @@ def propagate(
 def edge_mlp(
     edges: SparseMatrix, left: tf.Tensor, right: tf.Tensor, weights: tf.Tensor
 ) -> tf.Tensor:
-    @tf.custom_gradient
+    @custom_gradient
     def scores(u: tf.Tensor, v: tf.Tensor, w: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
             op, back = library().gbsr_edge_mlp_gradient, edges.transposed
@@ -110,7 +112,7 @@ def log_partition(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
 def _total(op: Callable, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     """Sums the values of an op that returns that sum's gradients along with them."""
 
-    @tf.custom_gradient
+    @custom_gradient
     def total(x: tf.Tensor, y: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         values, dx, dy = op(x, y)
         slopes = [tf.ensure_shape(slope, x.shape) for slope in (dx, dy)]
@@ -125,6 +127,10 @@ def _products(
     """Returns these rows of (Σ parts)·x, then the same with any `twins` as the first values."""
     outs = library().gbsr_csr_product(*_inputs(parts), x, rows, twins)[: 2 if twins else 1]
     return [tf.ensure_shape(out, [rows.shape[0], x.shape[1]]) for out in outs]
+
+
+def _times(weight: float, x: tf.Tensor) -> tf.Tensor:
+    return x if weight == 1 else weight * x
 
 
 def _inputs(parts: Sequence[SparseMatrix]) -> list[list[tf.Tensor]]:

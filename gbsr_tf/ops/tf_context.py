@@ -1,8 +1,9 @@
-"""Context managers that put TensorFlow's habits right."""
+"""Context managers and a decorator that put TensorFlow's habits right."""
 
 import contextlib
 import logging
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tensorflow as tf
@@ -37,3 +38,21 @@ def repeatable_graphs() -> Iterator[None]:
     finally:
         tf.get_logger().removeFilter(is_news)
         options.set_experimental_options({"arithmetic_optimization": before})
+
+
+def custom_gradient(function: Callable) -> Callable:
+    """`tf.custom_gradient` for one output, without its leak.
+
+    While tracing, that registers the gradient for the life of the process, and with it the traced
+    graph and every weight that it reads. Here the graph owns it, and the registry a weak reference.
+    """
+
+    def weakly(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        output, gradient = function(*inputs)
+        if tf.executing_eagerly():
+            return output, gradient
+        output.graph.add_to_collection("gbsr_gradients", gradient)
+        proxy = weakref.proxy(gradient)
+        return output, lambda upstream: proxy(upstream)
+
+    return tf.custom_gradient(weakly)
