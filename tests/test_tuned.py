@@ -147,7 +147,12 @@ def test_fresh_clicks_move_a_users_list_and_never_come_back(run, gbsr):
 
 def test_only_the_saved_model_learns_from_the_test_split_and_from_valid(monkeypatch):
     graphs, finish = [], fitting.finish
-    monkeypatch.setattr(fitting, "finish", lambda m, p, *a: graphs.append(p) or finish(m, p, *a))
+
+    def noting(model, epochs):
+        graphs.append(model.training_graph.matrices[1])
+        finish(model, epochs)
+
+    monkeypatch.setattr(fitting, "finish", noting)
     gbsr_tf.train(TRAIN, FOLLOWS, valid=TEST, epochs=1, dim=4, run_dir="r")
     data = gbsr_tf.load(TRAIN, FOLLOWS, valid=TEST)
     for graph, expected in zip(

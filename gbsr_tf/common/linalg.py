@@ -32,13 +32,13 @@ def leading_components(
 
 def _times_gram(matrix: Matrix, basis: np.ndarray) -> np.ndarray:
     """Returns matrix · matrixᵀ · basis. Strips of it need little memory, and share the cores."""
-    product = np.empty_like(basis)
+    product, width = np.empty_like(basis), min(_COLUMNS_AT_A_TIME, (basis.shape[1] + 1) // 2)
 
     def fill(at: int) -> None:
-        strip = np.s_[:, at : at + _COLUMNS_AT_A_TIME]
+        strip = np.s_[:, at : at + width]
         product[strip] = matrix @ (matrix.T @ basis[strip])
 
-    list(in_threads(fill, range(0, basis.shape[1], _COLUMNS_AT_A_TIME)))
+    list(in_threads(fill, range(0, basis.shape[1], width)))
     return product
 
 

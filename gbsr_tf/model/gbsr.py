@@ -120,8 +120,10 @@ class GBSR(GraphModel):
 
     def embeddings_for(self, users: int, items: int) -> tf.Tensor:
         """Returns E⁰ with zeros for further users and items."""
-        sides = tf.split(self.embeddings, [self.users, self.items])
         more = users - self.users, items - self.items
+        if not any(more):
+            return tf.convert_to_tensor(self.embeddings)
+        sides = tf.split(self.embeddings, [self.users, self.items])
         return tf.concat([tf.pad(s, [[0, n], [0, 0]]) for s, n in zip(sides, more, strict=True)], 0)
 
     def link_weights(self, graph: Graph | None = None) -> tuple[np.ndarray, np.ndarray]:

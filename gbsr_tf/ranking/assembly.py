@@ -106,6 +106,7 @@ def choose_blend(
             return blend, evaluate(ranker, stage).means()
 
     ranker = assemble(config, Blend(prior_weights(bounds), rank), vectors, stage, social)
+    del vectors  # The tables hold what is needed of them.
     best, scores = fitted(ranker, rank)
     for rank in higher:
         most = {name: each.max() for name, each in best.weights.items()}

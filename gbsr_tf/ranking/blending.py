@@ -38,7 +38,7 @@ def fit_weights(ranker: Ranker, known: Matrix, targets: Matrix, bounds: Bounds) 
 
     The fewer the targets, the nearer they stay to the prior.
     """
-    every_term = dataclasses.replace(ranker, weights={n: np.array(b) for n, b in bounds.items()})
+    every_term = ranker.with_weights({n: np.array(b) for n, b in bounds.items()})
     names = list(every_term.terms)
     if all(bounds[name][0] == bounds[name][1] for name in names):
         return ranker
@@ -47,7 +47,7 @@ def fit_weights(ranker: Ranker, known: Matrix, targets: Matrix, bounds: Bounds) 
         hits = _find_hits(ranker, every_term, users, known[users], targets[users])
         if len(hits.gains):
             weights = _maximise(hits, {name: ranker.weights[name] for name in names}, bounds)
-            ranker = dataclasses.replace(ranker, weights=weights)
+            ranker = ranker.with_weights(weights)
     return ranker
 
 

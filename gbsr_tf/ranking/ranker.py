@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -50,6 +51,13 @@ class Ranker:
     tables: Tables
     everyone: Profiles
     weights: Weights
+    # Rankers that differ only in their weights share these, which are most of their memory.
+    _made: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    def with_weights(self, weights: Weights) -> Self:
+        other = dataclasses.replace(self, weights=weights)
+        vars(other)["_made"] = self._made
+        return other
 
     def arrays(self) -> dict[str, Any]:
         """Returns all that it holds, as named dense and sparse arrays."""
@@ -67,9 +75,10 @@ class Ranker:
     @functools.cached_property
     def terms(self) -> dict[str, Term]:
         """Those that have a weight, and that the run has the data for."""
-        names = (name for name in TERMS if name in self.weights and self.weights[name].any())
-        made = {name: TERMS[name].make(self.tables, self.everyone) for name in names}
-        return {name: term for name, term in made.items() if term is not None}
+        names = [name for name in TERMS if name in self.weights and self.weights[name].any()]
+        for name in set(names) - self._made.keys():
+            self._made[name] = TERMS[name].make(self.tables, self.everyone)
+        return {name: self._made[name] for name in names if self._made[name] is not None}
 
     @functools.cached_property
     def _groups(self) -> list[dict[str, Product]]:
@@ -84,8 +93,10 @@ class Ranker:
     def item_vectors(self) -> np.ndarray:
         """[N, width]. Times `user_vectors`, they give all terms but the votes."""
         sides = [next(iter(group.values())).items for group in self._groups]
-        nothing = np.empty((self.everyone.rows["items"].shape[1], 0), np.float32)
-        return sides[0] if len(sides) == 1 else np.hstack([nothing, *sides])
+        if (key := tuple(map(id, sides))) not in self._made:
+            nothing = np.empty((self.everyone.rows["items"].shape[1], 0), np.float32)
+            self._made[key] = sides[0] if len(sides) == 1 else np.hstack([nothing, *sides])
+        return self._made[key]
 
     @property
     def has_embeddings(self) -> bool:
@@ -116,7 +127,9 @@ class Ranker:
         if only is not None and 2 * len(only) > self.item_vectors.shape[0]:
             return self.scores(who).take(only, axis=1)  # Cheaper than copying most of the vectors.
         items = self.item_vectors if only is None else self.item_vectors[only]
-        scores = np.ascontiguousarray(self.user_vectors(who) @ items.T)
+        # `@` is eight times slower for vectors of width 1, such as popularity's.
+        product = np.multiply if items.shape[1] == 1 and self.has_embeddings else operator.matmul
+        scores = np.ascontiguousarray(product(self.user_vectors(who), items.T))
         for name, term in self.terms.items():
             if isinstance(term, Votes):
                 votes = term.scores(who) if only is None else term.scores(who)[:, only]

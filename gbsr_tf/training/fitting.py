@@ -1,6 +1,7 @@
 """`model.fit`, with what happens after each step and epoch."""
 
 import contextlib
+import dataclasses
 import logging
 import math
 import time
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from gbsr_tf.common.errors import UserError
 from gbsr_tf.common.sparse import Matrix
@@ -35,7 +37,7 @@ def fit(
     checkpoint: Checkpoint,
     callbacks: Sequence[keras.callbacks.Callback],
 ) -> None:
-    """Trains a compiled model on from `checkpoint`, which it keeps up to date."""
+    """Trains a compiled model on from `checkpoint`, and keeps its history and best weights."""
     config, done = model.config, len(checkpoint.history)
     sampler = TripleSampler(stage.graph, config.batch_for(stage.graph.nnz), config.seed)
     if (
@@ -50,6 +52,7 @@ def fit(
         log.info("Resuming after epoch %d.", done)
         model.set_weights(checkpoint.weights)
         model.optimizer.set_weights(checkpoint.optimizer)
+        checkpoint.weights = checkpoint.optimizer = []
     with (
         contextlib.closing(Board(folder.tensorboard, config)) as board,
         contextlib.closing(Progress(sampler.steps_per_epoch, config.select_on)) as progress,
@@ -63,23 +66,29 @@ def fit(
         )
 
 
-def finish(model: GBSR, pairs: Matrix, links: Matrix, epochs: int) -> GBSR:
-    """Returns a model of a larger graph, trained on from `model` at a rate that falls to zero.
+def moved(model: GBSR, pairs: Matrix, links: Matrix) -> GBSR:
+    """Returns a model of this graph with `model`'s weights, and no optimizer.
 
-    Weights that belong to the old graph's edges start again.
+    If it has more edges, weights that belong to edges start again.
     """
-    config, later = model.config, type(model)(Graph(pairs, links), config=model.config)
-    later.compile()
+    later = type(model)(Graph(pairs, links), config=model.config)
     for old, new in zip(model.weights, later.weights, strict=True):
         if new is later.embeddings:
             new.assign(model.embeddings_for(*pairs.shape))
         elif new.shape == old.shape:
             new.assign(old)
+    return later
+
+
+def finish(model: GBSR, epochs: int) -> None:
+    """Trains a `moved` model at a rate that falls to zero."""
+    model.compile()
+    config, pairs = model.config, model.training_graph.matrices[1]
     steps = TripleSampler(pairs, config.batch_for(pairs.nnz), config.seed).steps_per_epoch
 
     def lower_rate(step: int, logs: dict[str, float]) -> None:
-        done = int(later.optimizer.iterations) / (steps * epochs)
-        later.optimizer.learning_rate = config.learning_rate * (1 - done)
+        done = int(model.optimizer.iterations) / (steps * epochs)
+        model.optimizer.learning_rate = config.learning_rate * (1 - done)
 
     with contextlib.closing(Progress(steps, config.select_on)) as progress:
         callback = keras.callbacks.LambdaCallback(
@@ -88,10 +97,14 @@ def finish(model: GBSR, pairs: Matrix, links: Matrix, epochs: int) -> GBSR:
             on_train_batch_end=lambda step, logs: progress.end_step(step + 1, logs["loss"]),
             on_epoch_end=lambda epoch, logs: progress.close(),
         )
-        later.fit(later.training_graph, epochs=epochs, callbacks=[callback], verbose=0)
-    if not all(np.isfinite(weight).all() for weight in later.get_weights()):
+        model.fit(model.training_graph, epochs=epochs, callbacks=[callback], verbose=0)
+    if not all(np.isfinite(weight).all() for weight in _views(model.weights)):
         raise UserError("Training diverged while finishing. Lower --learning_rate.")
-    return later
+
+
+def _views(variables: Sequence[keras.Variable]) -> list[np.ndarray]:
+    """Returns their values without a copy. TensorFlow makes one if it updates a value in use."""
+    return [np.asarray(tf.convert_to_tensor(variable)) for variable in variables]
 
 
 class _Supervisor(keras.callbacks.Callback):
@@ -123,8 +136,8 @@ class _Supervisor(keras.callbacks.Callback):
         model, state = self.model, self._checkpoint
         record = {"epoch": epoch + 1, "steps": int(model.optimizer.iterations), **logs}
         record["train_seconds"] = time.perf_counter() - self._start
-        state.weights = model.get_weights()
-        self._require_finite(all(np.isfinite(weight).all() for weight in state.weights))
+        weights = _views(model.weights)
+        self._require_finite(all(np.isfinite(weight).all() for weight in weights))
         if self._rule.is_scored(epoch + 1):
             logs |= self._validate()  # For later callbacks too.
             record |= logs
@@ -135,10 +148,10 @@ class _Supervisor(keras.callbacks.Callback):
         record["cpu_seconds"] = time.process_time() - self._cpu_start
 
         state.history.append(record)
-        state.optimizer = [variable.numpy() for variable in model.optimizer.variables]
         if best_epoch(state.history) == record["epoch"]:
-            state.best_weights = state.weights
-        self._folder.save_checkpoint(state)
+            state.best_weights = weights
+        moments = _views(model.optimizer.variables)
+        self._folder.save_checkpoint(dataclasses.replace(state, weights=weights, optimizer=moments))
         self._unbilled_seconds = time.perf_counter() - saving_start
         model.stop_training |= self._rule.reason(state.history) is not None
         self._progress.end_epoch(state.history, model.stop_training)

@@ -147,7 +147,8 @@ def _choose_test_and_serve(
     if stages.serving is not stages.test:
         del ranker  # Its tables are most of the memory.
         # This stage gains far more pairs than the last, so it gets a new SVD and longer finishing.
-        ranker, links = ranker_at(stages.serving, dataclasses.replace(blend, spectral=None), 2)
+        blend = dataclasses.replace(blend, spectral=None)
+        ranker, links = ranker_at(stages.serving, blend, 2)
     ends = np.stack([entry_rows(links.social), links.social.indices])
     ids, per_link = (
         (dataset.user_ids, dataset.item_ids),

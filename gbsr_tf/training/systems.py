@@ -1,6 +1,7 @@
 """Gets each stage's vectors from a backbone, by training it or in closed form."""
 
 import dataclasses
+import gc
 import logging
 import math
 import pkgutil
@@ -20,6 +21,9 @@ from gbsr_tf.settings.catalog import BACKBONES, DENOISERS
 from gbsr_tf.settings.config import Config
 from gbsr_tf.training.links import Links
 from gbsr_tf.training.stopping import StoppingRule, best_epoch
+
+# A Keras model refers to itself, so only a collection frees it. That takes a fraction of a second.
+_WORTH_COLLECTING = 2**23
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +79,7 @@ class Trained:
             with doing("Training", is_silent=True):
                 fit(model, training, rule, folder, checkpoint, callbacks)
         model.set_weights(checkpoint.best_weights)
-        checkpoint.weights = checkpoint.optimizer = checkpoint.best_weights = []  # Four tables.
+        checkpoint.weights = checkpoint.optimizer = checkpoint.best_weights = []  # Whole tables.
         self._model = model
         self.facts: dict[str, Any] = {
             "kernels": model.kernels.NAME,
@@ -90,7 +94,7 @@ class Trained:
 
         `effort` multiplies the epochs of finishing.
         """
-        from gbsr_tf.training.fitting import finish
+        from gbsr_tf.training.fitting import finish, moved
 
         model, social = self._model, links.weighted(stage.graph.shape[0])
         epochs = effort * math.ceil(model.config.finish_share * self.facts["best_epoch"])
@@ -99,9 +103,17 @@ class Trained:
         if epochs and has_grown and has_negatives:
             log.info(f"Finishing on {stage.graph.nnz:,} pairs.")
             with doing("Finishing"):
-                model = self._model = finish(model, stage.graph, social, epochs)
+                model = self._model = moved(model, stage.graph, social)
+                finish(model, epochs)
         with doing("Propagating"):
             graph = model.graph_with(stage.graph, social)
             if model.gate is not None:
                 links = dataclasses.replace(links, found=LinkWeights(*model.link_weights(graph)))
-            return model.final_vectors(graph), links
+            vectors = model.final_vectors(graph)
+            if epochs:  # The next stage needs the weights alone, a quarter of what a model holds.
+                own_links, own_pairs, _ = model.training_graph.matrices
+                self._model = moved(model, own_pairs, own_links)
+                del model, graph
+                if vectors.users.size + vectors.items.size > _WORTH_COLLECTING:
+                    gc.collect()
+        return vectors, links

@@ -30,4 +30,4 @@ class LightGCN(Backbone):
             return None
         layers = self.config.layers
         x = self.kernels.propagate(graph.adjacency, e0, [1.0] * layers) if layers > 1 else e0
-        return x.numpy() / np.sqrt(np.maximum(graph.degrees, 1), dtype=np.float32)[:, None]
+        return np.asarray(x) / np.sqrt(np.maximum(graph.degrees, 1), dtype=np.float32)[:, None]
