@@ -6,6 +6,7 @@ yardsticks.
 
 import argparse
 import os
+import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -108,6 +109,13 @@ def _als_fit_and_rank() -> None:
 
 
 def on_yelp() -> Result:
+    """Returns the middle one of three rounds, since the yardstick is noisy too."""
+    rounds = [_round_on_yelp() for _ in range(3)]
+    ratios = [each["commands"]["tuned"]["seconds"] / each["yardstick_seconds"] for each in rounds]
+    return rounds[ratios.index(statistics.median(ratios))] | {"tuned_yardsticks": ratios}
+
+
+def _round_on_yelp() -> Result:
     import gbsr_tf
 
     data = gbsr_tf.load(dataset="yelp")

@@ -22,13 +22,13 @@ class Cost(NamedTuple):
 
 
 def in_fresh_process(measure: Callable[..., Found], *arguments: Any) -> Found:
-    prepare_tensorflow()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
 
 
 def step_cost(config: Config, pairs: Matrix, links: Matrix, repeats: int) -> Cost:
     """One `train_step`."""
+    prepare_tensorflow()
     import tensorflow as tf
 
     from gbsr_tf.model.gbsr import GBSR
@@ -46,6 +46,7 @@ def step_cost(config: Config, pairs: Matrix, links: Matrix, repeats: int) -> Cos
 
 def yardstick_cost(pairs: Matrix, links: Matrix, repeats: int) -> Cost:
     """One `tf.sparse.sparse_dense_matmul` of the whole adjacency matrix with 64 columns."""
+    prepare_tensorflow()
     import numpy as np
     import tensorflow as tf
     from scipy import sparse

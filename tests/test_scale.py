@@ -1,7 +1,12 @@
 """The shortcuts for large data against the plain way, and what a long or too large run says."""
 
+import gc
 import logging
+import platform
+import subprocess
+import sys
 import threading
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +14,9 @@ import pytest
 import threadpoolctl
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import csv_rows
+from support import csv_rows, user_environment
 
+from gbsr_tf import GBSR
 from gbsr_tf.common import activity
 from gbsr_tf.common.threads import in_threads
 from gbsr_tf.data.demo import make_demo
@@ -128,3 +134,51 @@ def test_recommend_takes_shortlists_unless_it_is_told_not_to(gbsr, monkeypatch):
         {(r["user"], r["item"]) for r in csv_rows(each.out)} for each in (short, exact)
     )
     assert len(found & wanted) >= 0.98 * len(wanted) == 0.98 * 3000
+
+
+@pytest.mark.parametrize("settings", [{}, {"loss": "softmax"}, {"backbone": "diffnetpp"}])
+def test_a_trained_model_is_freed_once_it_is_dropped(kernels, settings):
+    model = GBSR(DEMO, kernels=kernels, dim=4, **settings)
+    model.compile()
+    model.fit(DEMO, steps_per_epoch=1, verbose=0)
+    held = [
+        weakref.ref(each) for each in (model.embeddings.handle, model.training_graph.links.values)
+    ]
+    del model
+    gc.collect()
+    assert [each() for each in held] == [None, None]
+
+
+def test_other_weights_share_a_rankers_vectors_and_give_their_own_scores():
+    who = WIDE.everyone[:5]
+    doubled = WIDE.with_weights({name: 2 * each for name, each in WIDE.weights.items()})
+    assert doubled.item_vectors is WIDE.item_vectors
+    np.testing.assert_allclose(doubled.scores(who), 2 * WIDE.scores(who), atol=1e-5)
+    fewer = WIDE.weights | {"spectral": np.zeros(5)}
+    fresh = ranking.Ranker(WIDE.tables, WIDE.everyone, fewer)
+    np.testing.assert_array_equal(WIDE.with_weights(fewer).scores(who), fresh.scores(who))
+
+
+HEAP_USER = """
+import os, pathlib, numpy as np
+from concurrent.futures import ThreadPoolExecutor
+from gbsr_tf.common import activity, heap
+
+def show():
+    print(int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE"))
+
+heap.own_the_heap()
+show()
+ThreadPoolExecutor(1).submit(lambda: np.ones(10**8, "u1").size).result()
+show()
+with activity.doing("The next step"):
+    show()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="The heap's options are glibc's")
+def test_a_threads_freed_array_is_kept_for_reuse_until_the_next_step():
+    shown = subprocess.check_output([sys.executable, "-c", HEAP_USER], env=user_environment())
+    before, kept, after = map(int, shown.split())
+    assert kept - before > 9e7
+    assert after - before < 1e7

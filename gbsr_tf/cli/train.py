@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from gbsr_tf.cli.flags import parse
+from gbsr_tf.common.heap import own_the_heap
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.publishing import Publishing
 
@@ -31,6 +32,7 @@ class _Flags(Config, Publishing):
 def main(arguments: Sequence[str]) -> None:
     given = parse(arguments, _Flags, USAGE)
     publishing = Publishing.taken_from(given)
+    own_the_heap()
 
     # Only now, so that --help and a wrong flag are answered at once.
     from gbsr_tf.data.sources import load_dataset

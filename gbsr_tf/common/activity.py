@@ -9,6 +9,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+from gbsr_tf.common.heap import trim_heap
+
 # A step is first mentioned after the first of these, and then ever less often, up to the second.
 FIRST_SECONDS, LONGEST_SILENCE = 4.0, 60.0
 
@@ -40,6 +42,7 @@ def doing(name: str, is_silent: bool = False) -> Iterator[None]:
             log.info(f"{name}: {time.perf_counter() - start:.0f} s{share}")
             pause = min(2 * pause, LONGEST_SILENCE)
 
+    trim_heap()  # This step's arrays have other sizes, and would leave the last one's holes unused.
     if not is_silent:
         threading.Thread(target=report, daemon=True).start()
     token = _current.set(step)

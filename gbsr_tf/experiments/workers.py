@@ -13,6 +13,7 @@ from typing import Any
 
 from gbsr_tf.common.console import logging_to_stderr
 from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.heap import own_the_heap
 from gbsr_tf.data.sources import load_dataset
 from gbsr_tf.settings.config import PATHS, Config
 from gbsr_tf.training import pipeline
@@ -22,6 +23,7 @@ Outcomes = Iterator[tuple[Config, dict[str, Any] | BaseException]]
 
 
 def run_trial(config: Config, log_level: int) -> dict[str, Any]:
+    own_the_heap()
     with logging_to_stderr(log_level):
         return pipeline.run(config, load_dataset(config))[1]
 
