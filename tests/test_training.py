@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import statistics
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,13 @@ def test_the_demo_beats_popularity_by_half(demo_run):
     assert set(metrics["config"]) == {field.name for field in dataclasses.fields(Config)}
     assert metrics["command"] == "python run.py --dataset=demo --preset=paper"
     assert str(demo_run.path.parent) not in (demo_run.path / "metrics.json").read_text()
+
+
+def test_the_metrics_summarise_the_saved_confidence(demo_run):
+    metrics, serving = RunFolder(demo_run.path).load_result()
+    values = serving.confidence.tolist()
+    found = [metrics["links"][f"{name}_confidence"] for name in ("least", "mean", "std")]
+    assert found == pytest.approx([min(values), statistics.mean(values), statistics.pstdev(values)])
 
 
 def test_results_go_to_stdout_and_tensorflow_is_silent(demo_run):

@@ -39,9 +39,11 @@ class Links:
     def facts(self) -> dict[str, Any]:
         """Returns what `metrics.json` records."""
         found = None if self.is_fake is None else auc(self.found.confidence, self.is_fake)
-        least = float(self.found.confidence.min()) if self.social.nnz else None
         facts = {"count": self.social.nnz, "random_share": self.found.random_share, "auc": found}
-        return facts | {"least_confidence": least}
+        confidence = self.found.confidence.astype(float)
+        for name, summary in (("least", np.min), ("mean", np.mean), ("std", np.std)):
+            facts[f"{name}_confidence"] = float(summary(confidence)) if self.social.nnz else None
+        return facts
 
 
 class StagedLinks:
