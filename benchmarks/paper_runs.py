@@ -16,6 +16,20 @@ SYSTEMS = {
     "default": "",
     "paper_no_hsic": "--beta=0",
 }
+# The other rows of its Table 3.
+WITH_GBSR = {
+    f"paper_{backbone}_gbsr": f"--backbone={backbone} --notrain_scorer"
+    for backbone in ("graphrec", "diffnetpp", "sociallgn")
+}
+# The rows of each table, in the order of its file in flags/sweeps/.
+TABLES = {
+    "table2": [system for system in SYSTEMS if system != "paper_no_hsic"],
+    "table3": [
+        *(system for gated in WITH_GBSR for system in (gated.removesuffix("_gbsr"), gated)),
+        *("paper_none", "default"),
+    ],
+    "table4": ["paper_none", "paper_no_hsic", "default"],
+}
 # Those with no settings of their own to search.
 SETTLED = ("default", "paper_none", "paper_no_hsic", "paper_lightgcn", "paper_rule", "paper_esrf")
 RELEASED = "--notrain_scorer --select_on=test"
@@ -45,8 +59,11 @@ def runs() -> Runs:
 
     add("yelp", "lightgcn_s", "--denoiser=none --select_on=test")
     add("epinions", "four_layers", "--layers=4")
-    for system, flags in SYSTEMS.items():
+    for system, flags in (SYSTEMS | WITH_GBSR).items():
         add("yelp", system, flags)
+    for data in ("epinions", "douban_book"):
+        for system, flags in SYSTEMS.items():
+            add(data, system, flags)
     # Two that fall short, with their authors' own λ and initial scale.
     add("yelp", "paper_diffnetpp_l2", f"{SYSTEMS['paper_diffnetpp']} --l2=0.01")
     add("yelp", "paper_sociallgn_scale", f"{SYSTEMS['paper_sociallgn']} --init_std=0.1")

@@ -16,6 +16,7 @@ import pytest
 from scipy import stats
 from support import ROOT, RUN_PY, metrics_of, named_pairs, numbers_of, own_files, user_environment
 
+from benchmarks import paper_runs
 from gbsr_tf.cli.compare import _SweepFlags
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.data.demo import make_demo
@@ -24,6 +25,7 @@ from gbsr_tf.experiments.plan import plan_trials
 from gbsr_tf.runs.folder import RunFolder
 from gbsr_tf.runs.saved import Serving
 from gbsr_tf.settings import presets
+from gbsr_tf.settings.config import Config
 
 SUMMARY = {"metrics": ["ndcg@20"], "baseline": None, "select_on": "validation"}
 
@@ -59,6 +61,10 @@ def test_the_papers_sweeps_plan_distinct_trials(name, count):
     given = parse([flagfile], _SweepFlags, "", repeatable=("grid", "system"))
     trials = plan_trials({"dataset": "yelp"}, given["system"], given["grid"], given.get("seeds", 1))
     assert len({each.config for each in trials}) == count
+    if rows := paper_runs.TABLES.get(name):
+        flags = (parse(paper_runs.runs()[f"yelp_{row}_0"], Config, "") for row in rows)
+        recorded = [presets.resolve(**each).identity() for each in flags]
+        assert [each.config.identity() for each in trials[: len(rows)]] == recorded
 
 
 @pytest.mark.parametrize(
