@@ -60,16 +60,17 @@ def propagate(
                 total += _times(weight, layer if rows is None else tf.gather(layer, wanted))
 
         def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
-            held = tf.convert_to_tensor(upstream)
+            held, nothing = tf.convert_to_tensor(upstream), tf.zeros([0, 0])
             transposes = _inputs([_transposed(part) for part in parts])
             # Horner's rule, from the last layer back. Each step returns addend + Aᵀ·flow, and for
             # each learned entry (a, b), in the transpose's order, ⟨flow[a], layer[b]⟩. A matrix
             # that comes with slots holds only the wanted rows, and the others are zero.
             flow, dots = (_times(mix[-1], held), () if rows is None else slots), []
             for layer, weight in reversed(list(zip(layers, mix, strict=False))):
-                addend = (_times(weight, held), slots) if weight else (tf.zeros([0, 0]), ())
+                addend = (_times(weight, held), slots) if weight else (nothing, ())
+                # Only those dots read a layer, which is otherwise freed on the way forward.
                 out, per_part = library().gbsr_csr_product_gradient(
-                    *transposes, *flow, *addend, layer, len(learned)
+                    *transposes, *flow, *addend, layer if learned else nothing, len(learned)
                 )
                 flow = tf.ensure_shape(out, layer.shape), ()
                 dots.append(per_part)

@@ -137,7 +137,8 @@ void CsrProductGradient(OpKernelContext* context) {
   const int64_t total = parts[0].rows, dim = flow.dim;
   const int64_t slotted = input(1).NumElements(), added = input(3).NumElements();
   Require(!added || (added == total && addend.dim == dim), "the addend has the wrong shape");
-  Require(layer.rows == total && layer.dim == dim, "the layer has the wrong shape");
+  const bool learns = context->num_outputs() > 1;
+  Require(!learns || (layer.rows == total && layer.dim == dim), "the layer has the wrong shape");
   Require(context->num_outputs() <= 1 + parts.size(), "only the given matrices can be learned");
   float* out = Output(context, 0, {total, dim});
   for (int p = 0; p + 1 < context->num_outputs(); ++p) {
@@ -156,7 +157,8 @@ void CsrProductGradient(OpKernelContext* context) {
     const auto start = [&](int r) {
       return added && addend_slots[begin + r] >= 0 ? addend[addend_slots[begin + r]] : nullptr;
     };
-    Product(read, rows, end - begin, flow, start, layer[begin], out + begin * dim, nullptr);
+    Product(read, rows, end - begin, flow, start, learns ? layer[begin] : nullptr, out + begin * dim,
+            nullptr);
     for (const Kept& part : kept) part.HandBackResults();
   });
 }
