@@ -42,7 +42,7 @@ def doing(name: str, is_silent: bool = False) -> Iterator[None]:
             log.info(f"{name}: {time.perf_counter() - start:.0f} s{share}")
             pause = min(2 * pause, LONGEST_SILENCE)
 
-    trim_heap()  # This step's arrays have other sizes, and would leave the last one's holes unused.
+    trim_heap()
     if not is_silent:
         threading.Thread(target=report, daemon=True).start()
     token = _current.set(step)

@@ -11,7 +11,13 @@ import os
 import platform
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # See mallopt(3).
+# The options of mallopt(3), by number.
+_OPTIONS = {
+    -8: 1,  # M_ARENA_MAX: one heap for all threads.
+    -4: 0,  # M_MMAP_MAX: large arrays come from it too.
+    -1: -1,  # M_TRIM_THRESHOLD: only `trim_heap` gives memory back.
+    1: 0,  # M_MXFAST: the scraps around an aligned tensor merge with it again once it is freed.
+}
 
 
 def own_the_heap() -> None:
@@ -21,12 +27,12 @@ def own_the_heap() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if _GLIBC:
-        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
+        for option, value in _OPTIONS.items():
             _GLIBC.mallopt(option, value)
         os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "false")
 
 
 def trim_heap() -> None:
-    """Returns the free pages to the system."""
+    """Returns the free pages to the system. Call it where the next arrays will have other sizes."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)

@@ -50,7 +50,9 @@ def without(pairs: Matrix, removed: Matrix) -> Matrix:
 
 
 def resized(matrix: Matrix, shape: tuple[int, int]) -> Matrix:
-    """Returns a copy with empty rows and columns added, or its last ones cut off."""
+    """Returns `matrix` with empty rows and columns added, or its last ones cut off; or itself."""
+    if matrix.shape == shape:
+        return matrix
     copy = matrix.copy()
     copy.resize(shape)
     return copy

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from gbsr_tf.common.errors import UserError
+from gbsr_tf.common.heap import trim_heap
 from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.data.stages import Stage
@@ -127,6 +128,7 @@ class _Supervisor(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: dict[str, float]) -> None:
         self._start, self._cpu_start = time.perf_counter(), time.process_time()
         self._progress.begin_epoch(epoch + 1)
+        trim_heap()
 
     def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
         self._require_finite(math.isfinite(logs["loss"]))
@@ -136,6 +138,7 @@ class _Supervisor(keras.callbacks.Callback):
         model, state = self.model, self._checkpoint
         record = {"epoch": epoch + 1, "steps": int(model.optimizer.iterations), **logs}
         record["train_seconds"] = time.perf_counter() - self._start
+        trim_heap()
         weights = _views(model.weights)
         self._require_finite(all(np.isfinite(weight).all() for weight in weights))
         if self._rule.is_scored(epoch + 1):

@@ -31,7 +31,7 @@ class Links:
 
     def weighted(self, users: int) -> Matrix:
         """Returns S for training: its values are the weights, and removed links are gone."""
-        matrix = resized(self.social, (users, users))
+        matrix = resized(self.social, (users, users)).copy()
         matrix.data = self.found.weights.copy()
         matrix.eliminate_zeros()
         return matrix

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from gbsr_tf.common.activity import doing
-from gbsr_tf.common.sparse import row_counts
+from gbsr_tf.common.heap import trim_heap
+from gbsr_tf.common.sparse import Matrix, row_counts
 from gbsr_tf.data.splits import MIN_VALIDATION_PAIRS
 from gbsr_tf.data.stages import Stage
 from gbsr_tf.links.weights import LinkWeights
@@ -94,26 +95,34 @@ class Trained:
 
         `effort` multiplies the epochs of finishing.
         """
-        from gbsr_tf.training.fitting import finish, moved
+        from gbsr_tf.training.fitting import finish
 
-        model, social = self._model, links.weighted(stage.graph.shape[0])
-        epochs = effort * math.ceil(model.config.finish_share * self.facts["best_epoch"])
-        has_grown = stage.graph.nnz > model.training_graph.matrices[1].nnz
+        social = links.weighted(stage.graph.shape[0])
+        epochs = effort * math.ceil(self._model.config.finish_share * self.facts["best_epoch"])
         has_negatives = not np.isin(row_counts(stage.graph), (0, stage.graph.shape[1])).all()
+        has_grown = stage.graph.nnz > self._model.training_graph.matrices[1].nnz
         if epochs and has_grown and has_negatives:
             log.info(f"Finishing on {stage.graph.nnz:,} pairs.")
             with doing("Finishing"):
-                model = self._model = moved(model, stage.graph, social)
-                finish(model, epochs)
+                self._move(stage.graph, social)
+                finish(self._model, epochs)
         with doing("Propagating"):
-            graph = model.graph_with(stage.graph, social)
-            if model.gate is not None:
-                links = dataclasses.replace(links, found=LinkWeights(*model.link_weights(graph)))
-            vectors = model.final_vectors(graph)
+            graph = self._model.graph_with(stage.graph, social)
+            if self._model.gate is not None:
+                found = LinkWeights(*self._model.link_weights(graph))
+                links = dataclasses.replace(links, found=found)
+            vectors = self._model.final_vectors(graph)
+            del graph
             if epochs:  # The next stage needs the weights alone, a quarter of what a model holds.
-                own_links, own_pairs, _ = model.training_graph.matrices
-                self._model = moved(model, own_pairs, own_links)
-                del model, graph
-                if vectors.users.size + vectors.items.size > _WORTH_COLLECTING:
-                    gc.collect()
+                own_links, own_pairs, _ = self._model.training_graph.matrices
+                self._move(own_pairs, own_links)
         return vectors, links
+
+    def _move(self, pairs: Matrix, links: Matrix) -> None:
+        from gbsr_tf.training.fitting import moved
+
+        trim_heap()
+        self._model = moved(self._model, pairs, links)
+        if math.prod(self._model.embeddings.shape) > _WORTH_COLLECTING:
+            gc.collect()
+            trim_heap()
