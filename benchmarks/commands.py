@@ -1,7 +1,7 @@
 """Every command on generated data: `python -m benchmarks.commands 1x 10x [--only=train,...]`.
 
-Each runs in a process of its own. `yelp` stands for the timings on that benchmark, beside their
-yardsticks.
+Each runs in a process of its own. One that `--only` leaves out keeps its recorded cost and commit.
+`yelp` stands for the timings on that benchmark, beside their yardsticks.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import generated
-from benchmarks.records import Result, record
+from benchmarks.records import Result, load, record
 from benchmarks.timing import in_fresh_process, yardstick_cost
 from gbsr_tf import cli
 from gbsr_tf.common.activity import counting_costs, peak_gb
@@ -65,6 +65,12 @@ def _share_of_exact(folder: Path) -> float:
     return len(exact.merge(lists, on=["user", "item"])) / len(exact)
 
 
+def _recorded(size: str) -> Result:
+    old = load().get(f"commands_{size}", {"commands": {}})
+    costs = {name: {"commit": old["commit"]} | each for name, each in old["commands"].items()}
+    return {"commands": costs, "share_of_exact": old.get("share_of_exact")}
+
+
 def on_generated(size: str, only: Sequence[str]) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -83,7 +89,8 @@ def on_generated(size: str, only: Sequence[str]) -> Result:
             "python_recommend": partial(_python_recommend, run),
         }
         chosen = [name for name in actions if name == "train" or not only or name in only]
-        result: Result = {"commands": {name: cost(actions[name]) for name in chosen}}
+        result = _recorded(size)
+        result["commands"] |= {name: cost(actions[name]) for name in chosen}
         if "recommend" in chosen:
             result["share_of_exact"] = in_fresh_process(_share_of_exact, run)
     return result | {"shape": generated.SHAPES[size]._asdict()}
@@ -96,7 +103,6 @@ def _als_fit_and_rank() -> None:
     from threadpoolctl import threadpool_limits
 
     import gbsr_tf
-    from benchmarks.records import load
     from gbsr_tf.common.activity import doing
 
     pairs = sparse.csr_matrix(gbsr_tf.load(dataset="yelp").train)
