@@ -2,7 +2,7 @@
 
 import fnmatch
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from benchmarks.records import Result, is_from_uncommitted_code, load
 from gbsr_tf.training.stopping import was_cut_short
@@ -24,18 +24,18 @@ def mean(runs: list[Result], metric: str, part: str = "test") -> float:
     return statistics.mean(run[part][metric] for run in runs)
 
 
-def figures(values: dict[str, float]) -> str:
-    return " / ".join(f"{values[metric]:.4f}" for metric in PAIR)
+def figures(values: dict[str, float], metrics: Sequence[str] = PAIR) -> str:
+    return " / ".join(f"{values[metric]:.4f}" for metric in metrics)
 
 
-def pair(runs: list[Result], part: str = "test") -> str:
-    """Returns the mean Recall@20 / NDCG@20, marked with any reason to doubt it."""
+def pair(runs: list[Result], part: str = "test", metrics: Sequence[str] = PAIR) -> str:
+    """Returns the mean Recall / NDCG, marked with any reason to doubt it."""
     if not runs:
         return NOT_RUN
     ours = (run for run in runs if "stopped" in run)  # Another tool's result has no epochs.
     marks = " (cut short)" * (part != "popularity" and any(map(was_cut_short, ours)))
     marks += " (uncommitted code)" * any(map(is_from_uncommitted_code, runs))
-    return figures({metric: mean(runs, metric, part) for metric in PAIR}) + marks
+    return figures({metric: mean(runs, metric, part) for metric in metrics}, metrics) + marks
 
 
 def spread(runs: list[Result]) -> str:

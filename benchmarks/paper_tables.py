@@ -1,9 +1,14 @@
 """The tables that set our runs beside the paper's."""
 
+import itertools
+from collections.abc import Sequence
+
 from benchmarks import paper_runs
 from benchmarks.cells import PAIR, Rows, figures, mean, pair, recorded, spread
+from benchmarks.records import Result
 from benchmarks.sources import TITLES
 from gbsr_tf.cli.flags import parse
+from gbsr_tf.ranking.evaluation import STANDARD_CUTOFFS
 from gbsr_tf.settings.catalog import BENCHMARKS
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import resolve
@@ -13,9 +18,7 @@ PAPER_SYSTEMS = {
     "paper_lightgcn": "LightGCN",
     "paper_graphrec": "GraphRec",
     "paper_diffnetpp": "DiffNet++",
-    "paper_diffnetpp_l2": "DiffNet++, `--l2=0.01`",
     "paper_sociallgn": "SocialLGN",
-    "paper_sociallgn_scale": "SocialLGN, `--init_std=0.1`",
     "paper_none": "LightGCN-S",
     "paper_rule": "Rule-based",
     "paper_esrf": "ESRF",
@@ -31,7 +34,7 @@ OTHER_SYSTEMS = {"ease": "EASE", "tuned": "`tuned`"}
 
 def published(data: str, system: str) -> dict[str, float]:
     """Returns the paper's figures for one of the systems in `paper_runs`."""
-    flags = paper_runs.runs().get(f"{data}_{system}_0") or paper_runs.SYSTEMS[system].split()
+    flags = paper_runs.runs().get(f"{data}_{system}_0") or paper_runs.WITH_GBSR[system].split()
     row = paper_row(vars(resolve(**parse(flags, Config, "") | {"dataset": data})))
     assert row is not None
     return row[1]
@@ -82,23 +85,44 @@ def lastfm_baselines() -> Rows:
             yield [system, pair(runs), spread(runs), str(len(runs) or ""), epochs]
 
 
-def _baselines(data: str) -> Rows:
-    yield ["System", "Ours", "Paper", "Share", "Best epoch"]
-    yield ["Popularity", pair(recorded(f"{data}_default"), "popularity"), "", "", ""]
-    for system, label in PAPER_SYSTEMS.items():
-        if system in paper_runs.SYSTEMS or f"{data}_{system}_0" in paper_runs.runs():
-            yield [label, *_beside_the_paper(data, system)]
-    for system, label in OTHER_SYSTEMS.items():
-        yield [label, pair(recorded(f"{data}_{system}", "0")), "", "", ""]
+def other_baselines() -> Rows:
+    yield ["Recall@20 / NDCG@20", *(TITLES[data] for data in BENCHMARKS)]
+    # Every run scores popularity on its own test.
+    yield ["Popularity", *(pair(recorded(f"{d}_tuned", "0"), "popularity") for d in BENCHMARKS)]
+    for system, label in ({"default": "GBSR"} | OTHER_SYSTEMS).items():
+        yield [label, *(pair(recorded(f"{data}_{system}", "0")) for data in BENCHMARKS)]
 
 
-def douban_book_baselines() -> Rows:
-    return _baselines("douban_book")
+def _paper_table(systems: Sequence[str], cutoffs: Sequence[int]) -> Rows:
+    """Each cell has seed 0 under our protocol, and below it the paper's figures."""
+
+    def cell(data: str, system: str, k: int) -> str:
+        metrics, paper = (f"recall@{k}", f"ndcg@{k}"), published(data, system)
+        ours = pair(recorded(f"{data}_{system}", "0"), metrics=metrics)
+        return ours + (f"<br>*{figures(paper, metrics)}*" if metrics[0] in paper else "")
+
+    columns = list(itertools.product(BENCHMARKS, cutoffs))
+    yield ["", *(f"{TITLES[data]} @{k}" for data, k in columns)]
+    for system in systems:
+        yield [PAPER_SYSTEMS[system], *(cell(data, system, k) for data, k in columns)]
 
 
-def yelp_baselines() -> Rows:
-    return _baselines("yelp")
+def table_2() -> Rows:
+    return _paper_table(paper_runs.TABLES["table2"], STANDARD_CUTOFFS)
 
 
-def epinions_baselines() -> Rows:
-    return _baselines("epinions")
+def table_3() -> Rows:
+    return _paper_table(paper_runs.TABLES["table3"], STANDARD_CUTOFFS)
+
+
+def table_4() -> Rows:
+    return _paper_table(paper_runs.TABLES["table4"], STANDARD_CUTOFFS)
+
+
+def mean_confidence() -> Rows:
+    yield ["Mean ± standard deviation", *(TITLES[data] for data in BENCHMARKS)]
+    for system, label in (("released", "Untrained scorer"), ("default", "Trained scorer")):
+        found = (recorded(f"{data}_{system}", "0") for data in BENCHMARKS)
+        facts: list[Result] = [runs[0]["links"] if runs else {} for runs in found]
+        cell = "{mean_confidence:.3f} ± {std_confidence:.3f}"
+        yield [label, *(cell.format(**f) if "mean_confidence" in f else "not kept" for f in facts)]
