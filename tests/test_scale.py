@@ -117,7 +117,7 @@ def test_a_long_step_reports_and_a_short_one_does_not(monkeypatch):
 
 
 def test_a_run_that_cannot_fit_is_refused_with_the_flag_to_lower(gbsr, monkeypatch):
-    assert sum(memory.least_bytes(resolve(dim=4096), 200_000, 100_000, 10**6).values()) > 60e9
+    assert sum(memory.least_bytes(resolve(dim=4096), 200_000, 100_000, 10**6).values()) > 39e9
     monkeypatch.setattr(memory, "machine_bytes", lambda: 10**8)
     assert "Lower --dim." in gbsr("--dim=4096", status=2).err
     assert not Path("runs").exists()

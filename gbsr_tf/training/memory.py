@@ -13,8 +13,8 @@ def least_bytes(config: Config, users: int, items: int, pairs: int) -> dict[str,
     """Returns what each setting costs at the least, so that no run which would fit is refused."""
     needs = {}
     if config.is_trained:
-        # E⁰, its gradient, Adam's two moments and a checkpoint of those; and each pass's layers.
-        tables = 8 + config.layers * (1 + config.uses_hsic)
+        # E⁰, Adam's two moments, and a product's input and output. A gate keeps every layer.
+        tables = 5 + (config.layers if config.uses_hsic else 1)
         needs["dim"] = 4 * tables * (users + items) * config.dim
         # The batch's vectors, their gradients, and what lies between.
         needs["batch_size"] = 4 * 8 * min(config.batch_for(pairs), pairs) * config.dim
