@@ -61,7 +61,7 @@ def headline() -> Rows:
 
 
 def reproduction() -> Rows:
-    yield ["Data", "Run", "Epoch chosen on", "Ours", "Paper", "Share", "Best epoch of each seed"]
+    yield ["Data", "Run", "Epoch chosen on", "Ours", "Paper", "Share", "Best epoch, of all run"]
     systems = {
         "default": ("GBSR", "validation"),
         "released": ("GBSR as released", "test"),

@@ -48,6 +48,7 @@ def yelp_costs() -> Rows:
     if result := load().get("commands_yelp"):
         costs = result["commands"]
         rows = {
+            "The yardstick": {"seconds": result["yardstick_seconds"]},
             "`--preset=tuned`, the whole command": costs["tuned"],
             "`recommend --k=20` for all, from that run": costs["recommend"],
             "`--preset=tuned --epochs=0`, with its validation and test": costs["closed_form"],
@@ -55,7 +56,8 @@ def yelp_costs() -> Rows:
         }
         for label, cost in rows.items():
             yardsticks = cost["seconds"] / result["yardstick_seconds"]
-            yield [label, f"{cost['seconds']:.1f}", f"{yardsticks:.0f}", f"{cost['peak_gb']:.1f}"]
+            peak = f"{cost['peak_gb']:.1f}" if "peak_gb" in cost else ""
+            yield [label, f"{cost['seconds']:.3g}", f"{yardsticks:.0f}", peak]
 
 
 def step_costs() -> Rows:

@@ -20,6 +20,7 @@ from gbsr_tf.common.sparse import pair_matrix
 from gbsr_tf.data.dataset import Dataset
 from gbsr_tf.model.backbones.lightgcn import LightGCN
 from gbsr_tf.settings import catalog
+from gbsr_tf.training.fitting import moved
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
 
@@ -222,6 +223,23 @@ def test_a_backbones_losses_count_once(kind, step, monkeypatch):
     assert terms["loss"] - plain_terms["loss"] == pytest.approx(3 * e0.sum() + 0.04, abs=1e-5)
     np.testing.assert_allclose(plain.embeddings - model.embeddings, 3, atol=1e-4)
     np.testing.assert_allclose(model.backbone.spare.kernel, 0.98)
+
+
+class WithStockLayer(LightGCN):
+    def __init__(self, config, kernels):
+        super().__init__(config, kernels)
+        self.dense = keras.layers.Dense(config.dim)
+
+    def encoder(self, e0, graph):
+        return super().encoder(self.dense(e0), graph)
+
+
+def test_a_stock_layers_weights_move_to_a_later_stage(monkeypatch):
+    entry = catalog.BackboneEntry(f"{__name__}:WithStockLayer")
+    monkeypatch.setitem(catalog.BACKBONES, "lightgcn_s", entry)
+    model = compiled()
+    links, pairs, _ = model.training_graph.matrices
+    assert same_weights(model, moved(model, pairs, links))
 
 
 def test_asking_for_the_class_sets_tensorflow_up_before_importing_it():

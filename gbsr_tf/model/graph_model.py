@@ -73,7 +73,7 @@ class GraphModel(keras.Model):
             weight_decay=config.weight_decay or None,
         )
         super().compile(optimizer, *args, **options)
-        self._build_layers()
+        self.build_layers()
         if not self.optimizer.built:
             self.optimizer.build(self.trainable_variables)
 
@@ -196,19 +196,19 @@ class GraphModel(keras.Model):
         rest = dict(saved)
         graph, config = Graph.from_text(rest.pop("graph")), Config(**rest.pop("settings"))
         model = cls(graph, config=config, **rest)
-        model._build_layers()
+        model.build_layers()
         return model
 
     def compile_from_config(self, saved: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(saved))
 
-    def _terms_without_noise(self, batch: Batch) -> Terms:
-        return self.with_total(self.objective(batch, self(batch, training=False)))
-
-    def _build_layers(self) -> None:
+    def build_layers(self) -> None:
         """Stock layers make their weights when first called, and those must exist by now."""
         if not all(layer.built for layer in self._flatten_layers()):
             self._terms_without_noise(self.batch_of(tf.zeros([1, 3], tf.int32)))
+
+    def _terms_without_noise(self, batch: Batch) -> Terms:
+        return self.with_total(self.objective(batch, self(batch, training=False)))
 
     def _checked_array(self, ids: Any, columns: Sequence[str]) -> np.ndarray:
         """Finds a mistake before any step, and not in the batch that holds it."""

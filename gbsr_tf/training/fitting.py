@@ -73,6 +73,7 @@ def moved(model: GBSR, pairs: Matrix, links: Matrix) -> GBSR:
     If it has more edges, weights that belong to edges start again.
     """
     later = type(model)(Graph(pairs, links), config=model.config)
+    later.build_layers()
     for old, new in zip(model.weights, later.weights, strict=True):
         if new is later.embeddings:
             new.assign(model.embeddings_for(*pairs.shape))
