@@ -4,7 +4,7 @@ import fnmatch
 import statistics
 from collections.abc import Iterator, Sequence
 
-from benchmarks.records import Result, is_from_uncommitted_code, load
+from benchmarks.records import Result, load
 from gbsr_tf.training.stopping import was_cut_short
 
 NOT_RUN = "not run"
@@ -29,13 +29,12 @@ def figures(values: dict[str, float], metrics: Sequence[str] = PAIR) -> str:
 
 
 def pair(runs: list[Result], part: str = "test", metrics: Sequence[str] = PAIR) -> str:
-    """Returns the mean Recall / NDCG, marked with any reason to doubt it."""
+    """Returns the mean Recall / NDCG, marked if a run was cut short."""
     if not runs:
         return NOT_RUN
     ours = (run for run in runs if "stopped" in run)  # Another tool's result has no epochs.
-    marks = " (cut short)" * (part != "popularity" and any(map(was_cut_short, ours)))
-    marks += " (uncommitted code)" * any(map(is_from_uncommitted_code, runs))
-    return figures({metric: mean(runs, metric, part) for metric in metrics}, metrics) + marks
+    mark = " (cut short)" * (part != "popularity" and any(map(was_cut_short, ours)))
+    return figures({metric: mean(runs, metric, part) for metric in metrics}, metrics) + mark
 
 
 def spread(runs: list[Result]) -> str:

@@ -1,6 +1,6 @@
 """Runs and records what the docs quote: `python -m benchmarks.experiments 'yelp_tuned_*' ...`.
 
-Runs, in order, each experiment that a pattern matches and that has no result from committed code.
+Runs, in order, each experiment that a pattern matches and that has no result.
 `paper`, `time` and `tuned` match those whole lists. The same command resumes after a stop.
 """
 
@@ -48,8 +48,7 @@ def matching(patterns: Sequence[str]) -> Runs:
 
 
 def is_due(name: str) -> bool:
-    result = records.load().get(name)
-    return result is None or records.is_from_uncommitted_code(result)
+    return name not in records.load()
 
 
 def train(flags: Sequence[str], folder: Path) -> Result:

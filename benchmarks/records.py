@@ -79,10 +79,6 @@ def committed() -> str:
     return commit
 
 
-def is_from_uncommitted_code(result: Result) -> bool:
-    return result["commit"].endswith("-dirty")
-
-
 def _latest(results: Iterable[Result]) -> dict[str, Result]:
     """A merge, git's included, can bring two lines of one name."""
     in_order = sorted(results, key=lambda result: result.get("recorded", ""))

@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, blocks, csv_rows
 
 from benchmarks.experiments import experiments
+from benchmarks.records import load
 from benchmarks.tables import PAGES, with_fresh_tables
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.settings.config import Config
@@ -42,6 +43,10 @@ def test_the_readmes_training_commands_and_the_experiments_have_valid_flags():
     commands = [*map(shlex.split, readme), *experiments().values()]
     presets = [resolve(**parse(flags, Config, "")).preset for flags in commands]
     assert presets[:2] == ["paper", "tuned"]
+
+
+def test_no_kept_result_is_from_uncommitted_code():
+    assert [name for name, result in load().items() if result["commit"].endswith("-dirty")] == []
 
 
 @each_page

@@ -78,7 +78,7 @@ def test_only_cpu_time_cuts_a_run_short():
 def test_uncommitted_code_is_refused_but_uncommitted_results_are_not(file):
     first, second = (records.record(name, dict) for name in "ab")
     assert first["commit"] == second["commit"] == provenance.commit()
-    assert not records.is_from_uncommitted_code(second)
+    assert not second["commit"].endswith("-dirty")
     Path(file).write_text("# Edited.")
     assert provenance.commit().endswith("-dirty")
     with pytest.raises(UserError, match=file):
@@ -90,14 +90,6 @@ def test_code_that_changes_during_a_run_is_refused():
     with pytest.raises(UserError, match="changed while a ran"):
         records.record("a", lambda: commit(0.5) or {})
     assert not records.load()
-
-
-def test_a_result_from_uncommitted_code_is_marked_until_it_is_rerun():
-    test = {"recall@20": 0.1, "ndcg@20": 0.1}
-    records.store([{"name": "yelp_default_0", "commit": "a-dirty", "test": test, "stopped": ""}])
-    assert cells.pair(cells.recorded("yelp_default")) == "0.1000 / 0.1000 (uncommitted code)"
-    experiments.main(["yelp*"])
-    assert cells.pair(cells.recorded("yelp_default")) == "0.2500 / 0.2500"
 
 
 def test_recorders_at_once_lose_no_line_and_share_no_run():
