@@ -1,4 +1,4 @@
-"""`tuned` on data that was changed first: `python -m benchmarks.controls [NAME ...]`."""
+"""Runs on data that was changed first: `python -m benchmarks.controls [NAME ...]`."""
 
 import argparse
 import functools
@@ -99,12 +99,30 @@ def newcomers(name: str) -> Result:
     return {"users": len(recalls) // len(GIVEN_ITEMS), "recall@20": means.to_dict("list")}
 
 
+def joined_pairs(name: str) -> Result:
+    """Whether a backbone with attention loses when pairs that it never saw join its graph.
+
+    A second 5% is held out to be those pairs, so the scores are on validation.
+    """
+    outer, found = gbsr_tf.hold_out(_data(name)), {}
+    inner = gbsr_tf.hold_out(outer)
+    for backbone, epochs in (("graphrec", 30), ("diffnetpp", 45)):  # About their best.
+        model = gbsr_tf.GBSR(inner, backbone=backbone, denoiser="none", learning_rate=0.005)
+        model.compile()
+        model.fit(inner, epochs=epochs, verbose=0)
+        for key, joins in (("joined", True), ("kept_out", False)):
+            model.backbone.takes_new_pairs = joins
+            found[f"{backbone}_{key}"] = model.ranking_metrics(outer)
+    return found
+
+
 CONTROLS: dict[str, Callable[[], Result]] = {
     f"{data}_{control.__name__}_0": functools.partial(control, data)
     for control, names in (
         (newcomers, ("lastfm", "yelp", "epinions")),
         (fake_links_alone, ("yelp", "epinions")),
         (saved_recommender, ("yelp",)),
+        (joined_pairs, ("lastfm",)),
     )
     for data in names
 }

@@ -169,6 +169,28 @@ def test_a_follower_reads_from_the_followed_and_not_the_reverse(kernels):
     close(model.final_vectors(graph).users, [[5.5], [5.0]])
 
 
+def test_dropout_hides_one_share_from_both_passes_and_none_from_scoring():
+    alone = Graph(Matrix((500, 1), dtype=np.float32), Matrix((500, 500), dtype=np.float32))
+
+    def factors(step=0, seed=0, training=True):
+        """Without edges, the mean of layers 0 and 1 is half of E⁰."""
+        model = GBSR(alone, dropout=0.2, layers=1, seed=seed)
+        model.compile()
+        model.optimizer.iterations.assign(step)
+        batch = model.batch_of(tf.constant([[user, 0, 0] for user in range(500)]))
+        views = model(batch, training=training)
+        np.testing.assert_array_equal(views.original[0], views.denoised.distinct[0])
+        np.testing.assert_array_equal(views.initial, model.embeddings)
+        return np.round(2 * views.original[0] / views.initial[:500], 3)
+
+    first = factors()
+    assert set(first.flat) == {0, 1.25}
+    assert np.mean(first == 0) == pytest.approx(0.2, abs=0.01)
+    assert np.array_equal(first, factors())
+    assert not any(np.array_equal(first, other) for other in (factors(step=1), factors(seed=1)))
+    assert np.all(factors(training=False) == 1)
+
+
 def test_gate_noise_depends_only_on_seed_and_step():
     graph = Golden("b").graph
     links = graph.links

@@ -56,7 +56,7 @@ class GBSR(GraphModel):
     def propagate(self, batch: Batch, training: bool) -> Views:
         """Lines 5 to 8: draws the gates, and propagates with and without them."""
         e0 = tf.convert_to_tensor(self.embeddings)
-        encode = self.backbone.encoder(e0, self.training_graph)
+        encode = self.backbone.encoder(self._with_dropout(e0, training), self.training_graph)
         gates = self.gates(e0, self.training_graph, training)
         denoised = rows_of(encode, gates, batch)
         with keras.StatelessScope():  # What a backbone gives to `add_loss` counts once.
@@ -134,6 +134,13 @@ class GBSR(GraphModel):
         e0 = self.embeddings_for(graph.users, graph.items)
         confidence, weights = self.gate.weigh(e0, graph.links)
         return confidence.numpy(), weights.numpy()
+
+    def _with_dropout(self, e0: tf.Tensor, training: bool) -> tf.Tensor:
+        """Only for baselines. Keyed on the step, as the gates' noise is, but apart from it."""
+        if not (training and self.config.dropout):
+            return e0
+        seed = tf.stack([self.config.seed, -1 - tf.cast(self.optimizer.iterations, tf.int32)])
+        return tf.nn.experimental.stateless_dropout(e0, self.config.dropout, seed)
 
     def _final_rows(self, e0: tf.Tensor, graph: Graph, groups: Any) -> Any:
         return rows_of(self.backbone.encoder(e0, graph), self.gates(e0, graph), groups)

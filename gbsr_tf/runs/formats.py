@@ -21,6 +21,7 @@ LATER_SETTINGS: dict[int, dict[str, Any]] = {
         "fake_kind": "rewired",
         "fake_returned": 1.0,
         "split": "random",
+        "dropout": 0,
         "epoch_steps": 0,
         "finish_share": 0,
         "newcomer_share": 0,

@@ -23,7 +23,7 @@ class DenoiserEntry(NamedTuple):
     weigher: str | None = None
     model: str = "gbsr_tf.model.gbsr:GBSR"
     phases: int = 0
-    needs: tuple[tuple[str, str], ...] = ()
+    needs: tuple[tuple[str, str | float], ...] = ()
 
 
 class LossEntry(NamedTuple):
@@ -71,7 +71,7 @@ DENOISERS = {
     "esrf": DenoiserEntry(
         model="gbsr_tf.baselines.esrf:ESRF",
         phases=3,
-        needs=(("backbone", "lightgcn_s"), ("loss", "bpr"), ("readout", "mean")),
+        needs=(("backbone", "lightgcn_s"), ("loss", "bpr"), ("readout", "mean"), ("dropout", 0)),
     ),
     "gdmsr": DenoiserEntry(weigher="gbsr_tf.baselines.gdmsr:prune"),
     "none": DenoiserEntry(),

@@ -81,6 +81,9 @@ class Method(ScoreOptions):
     )
 
     # The baselines: see docs/baselines.md.
+    dropout: float = setting(
+        0.0, "The share of E⁰'s entries that a step hides from the backbone.", at_least=0, below=1
+    )
     prune_share: float = setting(
         0.1,
         "rule: the share of links removed. gdmsr: the same for a user with 10 to 99 friends.",
