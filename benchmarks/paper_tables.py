@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from benchmarks import paper_runs
 from benchmarks.cells import PAIR, Rows, figures, mean, pair, recorded, spread
-from benchmarks.records import Result
+from benchmarks.records import Result, load
+from benchmarks.search import SEARCHED
 from benchmarks.sources import TITLES
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.ranking.evaluation import STANDARD_CUTOFFS
@@ -83,6 +84,29 @@ def lastfm_baselines() -> Rows:
             runs = recorded(f"lastfm_{name}")
             epochs = ", ".join(str(run["best_epoch"]) for run in runs if run["epochs"])
             yield [system, pair(runs), spread(runs), str(len(runs) or ""), epochs]
+
+
+def baseline_search() -> Rows:
+    """Each system's best trial is in bold."""
+    yield ["Trial", *(f"`--{name}`" for name in SEARCHED), "Validation NDCG@20", "Best epoch"]
+    trials = load()["lastfm_search"]["trials"]
+    scores = {name: trial["validation"]["ndcg@20"] for name, trial in trials.items()}
+    for system, group in itertools.groupby(trials, lambda name: name.split()[0]):
+        names = list(group)
+        for name in names:
+            trial, mark = trials[name], "**" * (name == max(names, key=scores.__getitem__))
+            settings = (
+                f"{trial[key]:g}" * (key != "prune_share" or system == "GDMSR") for key in SEARCHED
+            )
+            yield [name, *settings, f"{mark}{scores[name]:.4f}{mark}", str(trial["best_epoch"])]
+
+
+def joined_pairs() -> Rows:
+    yield ["Validation Recall@20 / NDCG@20", "Kept out of the graph", "Joined to it"]
+    (result,) = recorded("lastfm_joined_pairs")
+    for backbone in ("graphrec", "diffnetpp"):
+        cells = (figures(result[f"{backbone}_{key}"]) for key in ("kept_out", "joined"))
+        yield [PAPER_SYSTEMS[f"paper_{backbone}"], *cells]
 
 
 def other_baselines() -> Rows:

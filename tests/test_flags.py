@@ -123,6 +123,7 @@ def test_a_backbone_without_links_has_no_denoiser():
         ("--flagfile=absent.flags", "absent.flags"),
         ("--backbone=lightgcn --denoiser=gbsr", "reads no links"),
         ("--batch_size=100000", "HSIC"),
+        ("--denoiser=esrf --dropout=0.1", "needs --dropout=0"),
         ("--dataset=yelp --interactions=x.csv", "not both"),
         ("--social=x.csv", "needs --interactions"),
         ("--interactions=x.csv --backbone=lightgcn_s", "needs --social"),

@@ -86,8 +86,10 @@ def test_with_nothing_to_score_the_steps_are_fixed():
     assert play(None, 2, popularity=None, learning_rate=0.05) == ("fixed_steps", 50, 50)
 
 
-@pytest.mark.parametrize("name", ["yelp_default_0", "douban_book_default_0", "yelp_paper_none_0"])
-def test_the_real_curves_are_followed_to_their_ends(name):
+@pytest.mark.parametrize("data", ["yelp", "douban_book"])
+@pytest.mark.parametrize("system", ["default", "paper_none"])
+def test_the_real_curves_are_followed_to_their_ends(data, system):
+    name = f"{data}_{system}_0"
     curve = records.load(records.curves_file())[name]
     history = [
         {"epoch": epoch, "steps": epoch * curve["steps_per_epoch"], "seconds": 0, "val_ndcg@20": y}

@@ -16,7 +16,7 @@ import pytest
 from scipy import stats
 from support import ROOT, RUN_PY, metrics_of, named_pairs, numbers_of, own_files, user_environment
 
-from benchmarks import paper_runs
+from benchmarks import paper_runs, records, search
 from gbsr_tf.cli.compare import _SweepFlags
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.data.demo import make_demo
@@ -65,6 +65,17 @@ def test_the_papers_sweeps_plan_distinct_trials(name, count):
         flags = (parse(paper_runs.runs()[f"yelp_{row}_0"], Config, "") for row in rows)
         recorded = [presets.resolve(**each).identity() for each in flags]
         assert [each.config.identity() for each in trials[: len(rows)]] == recorded
+
+
+def test_the_baselines_search_is_the_recorded_one():
+    given = parse([f"--flagfile={search.SEARCH}"], _SweepFlags, "", repeatable=("grid", "system"))
+    planned = {each.system: vars(each.config) for each in plan_trials({}, given["system"], [], 1)}
+    recorded = records.load()["lastfm_search"]["trials"]
+    assert list(planned) == list(recorded)
+    for name, trial in recorded.items():
+        assert all(trial[key] == planned[name][key] for key in search.SEARCHED)
+        assert trial["stopped"] == "converged"
+        assert not trial["commit"].endswith("-dirty")
 
 
 @pytest.mark.parametrize(
