@@ -106,8 +106,11 @@ def joined_pairs(name: str) -> Result:
     """
     outer, found = gbsr_tf.hold_out(_data(name)), {}
     inner = gbsr_tf.hold_out(outer)
-    for backbone, epochs in (("graphrec", 30), ("diffnetpp", 45)):  # About their best.
-        model = gbsr_tf.GBSR(inner, backbone=backbone, denoiser="none", learning_rate=0.005)
+    # The settings of each one's first trial in the search, and about its best epoch.
+    for backbone, epochs in (("graphrec", 30), ("diffnetpp", 45)):
+        model = gbsr_tf.GBSR(
+            inner, backbone=backbone, denoiser="none", learning_rate=0.005, dropout=0
+        )
         model.compile()
         model.fit(inner, epochs=epochs, verbose=0)
         for key, joins in (("joined", True), ("kept_out", False)):

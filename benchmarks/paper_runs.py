@@ -69,12 +69,16 @@ def runs() -> Runs:
     add("yelp", "paper_sociallgn_scale", f"{SYSTEMS['paper_sociallgn']} --init_std=0.1")
 
     # With the default patience, noise would decide where each of Last.fm's slow rises ends.
-    small = "--preset=paper --learning_rate=0.005 --patience=25"
-    for system, flags in SYSTEMS.items():
+    small = "--preset=paper --patience=25"
+    trained = {
+        system: flags.removesuffix(" --notrain_scorer") for system, flags in WITH_GBSR.items()
+    }
+    for system, flags in (SYSTEMS | trained).items():
+        # Their search chose the paper's rate, at which a run takes four times as long.
+        slow = "graphrec" in system or "diffnetpp" in system
+        rate = "" if slow else "--learning_rate=0.005"
         phases = "--phase_epochs=50" if system == "paper_esrf" else ""
-        add("lastfm", system, f"{small} {flags} {phases}", SEEDS)
-    for backbone in ("graphrec", "diffnetpp", "sociallgn"):
-        add("lastfm", f"paper_{backbone}_gbsr", f"{small} --backbone={backbone}", SEEDS)
+        add("lastfm", system, f"{small} {rate} {flags} {phases}", SEEDS[:1] if slow else SEEDS)
     for data in (*BENCHMARKS, "lastfm"):
         penalty = "--ease_l2=50" if data == "douban_book" else ""
         add(data, "ease", f"--preset=paper --backbone=ease {penalty}")

@@ -62,9 +62,9 @@ class GraphRec(Backbone):
         u_a = p_a + m_a + s_a + MLP[h_a; s_a]    v_i = q_i + m_i + MLP[q_i; m_i]
 
     Departures: a dot product and BPR replace the rating MLP; attention has one hidden layer, not
-    two; residuals around each MLP replace biases, batch normalisation and dropout; dense layers
-    learn at a twentieth of the rate, and λ penalises the MLPs as well as E⁰. `--layers` and
-    `--readout` do not apply.
+    two; residuals around each MLP replace biases and batch normalisation; dropout is on E⁰ alone;
+    dense layers learn at a twentieth of the rate, and λ penalises the MLPs as well as E⁰.
+    `--layers` and `--readout` do not apply.
     """
 
     # Attention grows so sharp that one unseen pair can take over an item, and top everyone's list.
