@@ -139,6 +139,19 @@ def table_3() -> Rows:
     return _paper_table(paper_runs.TABLES["table3"], STANDARD_CUTOFFS)
 
 
+def backbone_betas() -> Rows:
+    """Each cell has the validation NDCG@20 that chooses among them, and below it the test figures."""
+
+    def cell(system: str) -> str:
+        runs = recorded(f"yelp_{system}", "0")
+        return f"{pair(runs, 'validation', ['ndcg@20'])}<br>{pair(runs)}" if runs else ""
+
+    yield ["Yelp", "Alone", "With GBSR at the paper's β of 2", "At β = 0.2"]
+    for gated in paper_runs.WITH_GBSR:
+        alone = gated.removesuffix("_gbsr")
+        yield [PAPER_SYSTEMS[alone], *map(cell, (alone, gated, f"{gated}_tenth"))]
+
+
 def table_4() -> Rows:
     return _paper_table(paper_runs.TABLES["table4"], STANDARD_CUTOFFS)
 
