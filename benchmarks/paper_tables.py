@@ -140,7 +140,7 @@ def table_3() -> Rows:
 
 
 def backbone_betas() -> Rows:
-    """Each cell has the validation NDCG@20 that chooses among them, and below it the test figures."""
+    """Each cell has the validation NDCG@20, and below it the test figures."""
 
     def cell(system: str) -> str:
         runs = recorded(f"yelp_{system}", "0")
