@@ -61,8 +61,8 @@ def runs() -> Runs:
     add("epinions", "four_layers", "--layers=4")
     for system, flags in (SYSTEMS | WITH_GBSR).items():
         add("yelp", system, flags)
-    for system, flags in WITH_GBSR.items():  # The paper's β hurts them on validation.
-        add("yelp", f"{system}_tenth", f"{flags} --beta=0.2")
+    # The one backbone that the paper's β hurts on validation.
+    add("yelp", "paper_diffnetpp_gbsr_tenth", f"{WITH_GBSR['paper_diffnetpp_gbsr']} --beta=0.2")
     for data in ("epinions", "douban_book"):
         for system, flags in SYSTEMS.items():
             add(data, system, flags)
