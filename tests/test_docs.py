@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 from support import ROOT, blocks, csv_rows
 
+from benchmarks import paper_runs
 from benchmarks.experiments import experiments
 from benchmarks.records import load
+from benchmarks.search import SEARCHED
 from benchmarks.tables import PAGES, with_fresh_tables
 from gbsr_tf.cli.flags import parse
 from gbsr_tf.settings.config import Config
@@ -64,3 +66,14 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_each_recorded_run_of_the_paper_has_the_settings_that_its_name_now_stands_for():
+    """Else a table's mean could mix seeds from before and after a default changed."""
+    listed = paper_runs.runs()
+    for name, run in load().items():
+        if "_paper_" in name:
+            assert name in listed
+            config = resolve(**parse(listed[name], Config, ""))
+            for key in SEARCHED:
+                assert run["config"].get(key, 0) == getattr(config, key), (name, key)
