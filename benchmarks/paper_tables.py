@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from benchmarks import paper_runs
 from benchmarks.cells import PAIR, Rows, figures, mean, pair, recorded, spread
-from benchmarks.records import Result, load
+from benchmarks.records import load
 from benchmarks.search import SEARCHED
 from benchmarks.sources import TITLES
 from gbsr_tf.cli.flags import parse
@@ -157,9 +157,13 @@ def table_4() -> Rows:
 
 
 def mean_confidence() -> Rows:
+    """Each cell has a line for every seed whose record holds the figures."""
+
+    def cell(name: str) -> str:
+        line = "{mean_confidence:.3f} ± {std_confidence:.3f}"
+        facts = (run["links"] for run in recorded(name))
+        return "<br>".join(line.format(**f) for f in facts if "mean_confidence" in f) or "not kept"
+
     yield ["Mean ± standard deviation", *(TITLES[data] for data in BENCHMARKS)]
     for system, label in (("released", "Untrained scorer"), ("default", "Trained scorer")):
-        found = (recorded(f"{data}_{system}", "0") for data in BENCHMARKS)
-        facts: list[Result] = [runs[0]["links"] if runs else {} for runs in found]
-        cell = "{mean_confidence:.3f} ± {std_confidence:.3f}"
-        yield [label, *(cell.format(**f) if "mean_confidence" in f else "not kept" for f in facts)]
+        yield [label, *(cell(f"{data}_{system}") for data in BENCHMARKS)]
