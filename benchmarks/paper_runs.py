@@ -69,6 +69,8 @@ def runs() -> Runs:
     # Two that fall short, with their authors' own λ and initial scale.
     add("yelp", "paper_diffnetpp_l2", f"{SYSTEMS['paper_diffnetpp']} --l2=0.01")
     add("yelp", "paper_sociallgn_scale", f"{SYSTEMS['paper_sociallgn']} --init_std=0.1")
+    # DiffNet++ overfits most here, and Last.fm's search left its dropout undecided.
+    add("douban_book", "paper_diffnetpp_dropout", f"{SYSTEMS['paper_diffnetpp']} --dropout=0.3")
 
     # With the default patience, noise would decide where each of Last.fm's slow rises ends.
     small = "--preset=paper --patience=25"
