@@ -1,6 +1,6 @@
 """The runs behind docs/reproduction.md and docs/baselines.md, the most telling first."""
 
-from benchmarks.sources import SEEDS, Runs, runs_on
+from benchmarks.sources import SAMPLES, SEEDS, Runs, runs_on
 from gbsr_tf.settings.catalog import BENCHMARKS
 
 # The systems of the paper's Tables 2 and 4.
@@ -83,7 +83,8 @@ def runs() -> Runs:
         rate = "" if slow else "--learning_rate=0.005"
         phases = "--phase_epochs=50" if system == "paper_esrf" else ""
         add("lastfm", system, f"{small} {rate} {flags} {phases}", SEEDS[:1] if slow else SEEDS)
-    for data in (*BENCHMARKS, "lastfm"):
+    add("filmtrust", "default", f"{small} --learning_rate=0.005", SEEDS)
+    for data in (*BENCHMARKS, *SAMPLES):
         penalty = "--ease_l2=50" if data == "douban_book" else ""
         add(data, "ease", f"--preset=paper --backbone=ease {penalty}")
     return listed
