@@ -57,12 +57,12 @@ def headline() -> Rows:
     ]
     protocols = {"released": "the authors' protocol", "default": "our defaults"}
     for name, protocol in protocols.items():
-        cells = (pair(recorded(f"{data}_{name}", "0")) for data in BENCHMARKS)
+        cells = (pair(recorded(f"{data}_{name}")) for data in BENCHMARKS)
         yield [f"Run here, with {protocol}", *cells]
 
 
 def reproduction() -> Rows:
-    yield ["Data", "Run", "Epoch chosen on", "Ours", "Paper", "Share", "Best epoch, of all run"]
+    yield ["Data", "Run", "Epoch chosen on", "Ours", "Paper", "Share", "Best epoch, of those run"]
     systems = {
         "default": ("GBSR", "validation"),
         "released": ("GBSR as released", "test"),
@@ -114,7 +114,7 @@ def other_baselines() -> Rows:
     # Every run scores popularity on its own test.
     yield ["Popularity", *(pair(recorded(f"{d}_tuned", "0"), "popularity") for d in BENCHMARKS)]
     for system, label in ({"default": "GBSR"} | OTHER_SYSTEMS).items():
-        yield [label, *(pair(recorded(f"{data}_{system}", "0")) for data in BENCHMARKS)]
+        yield [label, *(pair(recorded(f"{data}_{system}")) for data in BENCHMARKS)]
 
 
 def _paper_table(systems: Sequence[str], cutoffs: Sequence[int]) -> Rows:

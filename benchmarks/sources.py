@@ -14,7 +14,7 @@ SAMPLES = {
 # Logs that come split by time, in a folder each: the title, then the folder.
 TIMED = {
     "foursquare_time": ("Foursquare", "foursquare-by-time"),
-    "epinions_time": ("Epinions", "epinions-by-time"),
+    "epinions_time": ("Epinions log", "epinions-by-time"),
 }
 TITLES = {
     "douban_book": "Douban-Book",
