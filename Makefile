@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -15,9 +16,9 @@ test: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-$(VENV)/.installed: requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11+ is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+$(VENV)/.installed: requirements.txt .python-version
 	$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -V | grep -qF ' $(PYTHON_VERSION).' || { echo "$(VENV) must have Python $(PYTHON_VERSION). Delete it, and give make PYTHON=that interpreter."; exit 1; }
 	$(BIN)/pip install --quiet -r requirements.txt
 	touch $@
 

@@ -45,7 +45,7 @@ def enlarged(serving: Serving) -> Serving:
         if len(array) not in serving.known.shape:
             return array
         signs = np.random.default_rng(0).choice([-1, 1], (COPIES, *array.shape[1:]))
-        signs = signs if array.ndim == 2 else np.ones(COPIES)
+        signs = signs if array.ndim == 2 else np.ones(COPIES, int)
         return np.concatenate([array * each for each in signs.astype(array.dtype)])
 
     users, items = (
@@ -113,7 +113,7 @@ def steadiness(folder: Path, least: int = 20_000) -> Result:
     def outcome(client: Client, body: Any) -> tuple[int, Any]:
         try:
             return client.ask("/recommend", body)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             client.close()
             return 0, None
 

@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from gbsr_tf.common.activity import peak_gb
 from gbsr_tf.common.runtime import prepare_tensorflow
@@ -13,15 +13,13 @@ from gbsr_tf.common.sparse import Matrix
 from gbsr_tf.data.sampling import TripleSampler
 from gbsr_tf.settings.config import Config
 
-Found = TypeVar("Found")
-
 
 class Cost(NamedTuple):
     seconds: float
     peak_gb: float
 
 
-def in_fresh_process(measure: Callable[..., Found], *arguments: Any) -> Found:
+def in_fresh_process[Found](measure: Callable[..., Found], *arguments: Any) -> Found:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
 

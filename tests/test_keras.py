@@ -43,7 +43,7 @@ def compiled(kind=GBSR, optimizer=None, eagerly=True, **settings):
 
 
 def same_weights(one, other):
-    return all(map(np.array_equal, one.get_weights(), other.get_weights()))
+    return all(map(np.array_equal, one.get_weights(), other.get_weights(), strict=True))
 
 
 def test_the_page_runs_and_its_variation_learns(monkeypatch):

@@ -49,6 +49,6 @@ def main(arguments: Sequence[str]) -> None:
         ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for user, *facts in rows:
-            print(user.ljust(widths[0]), *map(str.rjust, facts, widths[1:]), sep="  ")
+            print(user.ljust(widths[0]), *map(str.rjust, facts, widths[1:], strict=True), sep="  ")
         print(CAUTION)
     print(*paths, sep="\n")

@@ -1,12 +1,8 @@
 """Sparse matrices of pairs."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-
-Matrix: TypeAlias = sparse.csr_array
+from scipy.sparse import csr_array as Matrix
 
 
 def pair_matrix(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> Matrix:

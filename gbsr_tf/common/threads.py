@@ -4,12 +4,8 @@ import collections
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import threadpoolctl
-
-Job = TypeVar("Job")
-Done = TypeVar("Done")
 
 MOST_THREADS = 8  # Each holds a block of scores, and Python's own share of the work is serial.
 
@@ -19,7 +15,7 @@ def _blas() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
-def in_threads(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Done]:
+def in_threads[Job, Done](work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Done]:
     """Yields `map(work, jobs)`, on as many threads as BLAS may use, each with one for BLAS."""
     allowed = min((each["num_threads"] for each in _blas().info()), default=1) if jobs[1:] else 1
     threads = min(allowed, MOST_THREADS, len(jobs))

@@ -136,7 +136,7 @@ def markdown(table: list[list[str]], notes: list[str]) -> str:
     table = [[escaped(cell) for cell in row] for row in table]
     widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
     rows = [table[0], ["-" * width for width in widths], *table[1:]]
-    lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
+    lines = ["| " + " | ".join(map(str.ljust, row, widths, strict=True)) + " |" for row in rows]
     return "\n".join([*lines, "", escaped(" ".join(notes)), ""])
 
 

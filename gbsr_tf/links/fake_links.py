@@ -70,7 +70,7 @@ def plant(
                 if kind == "hijacked":
                     followers = rng.permutation(linked).take(spree, mode="wrap")
                 else:
-                    followers, users = users + spree, users + spree.max(initial=-1) + 1
+                    followers, users = users + spree, users + int(spree.max(initial=-1)) + 1
             friends = by_followers if kind in ("rewired", "bots_popular") else anyone
             links[kind] = _follow_strangers(followers, friends, taken, rng)
         taken = np.sort(np.r_[taken, pair_keys(*links[kind])], kind="stable")

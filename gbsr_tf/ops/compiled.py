@@ -74,8 +74,8 @@ def propagate(
                 )
                 flow = tf.ensure_shape(out, layer.shape), ()
                 dots.append(per_part)
-            sums = map(tf.add_n, zip(*dots, strict=True))
-            return [flow[0], *map(_take, sums, (part.orders[1] for part in learned))]
+            sums = zip(map(tf.add_n, zip(*dots, strict=True)), learned, strict=True)
+            return [flow[0], *(_take(values, part.orders[1]) for values, part in sums)]
 
         return total, gradient
 
@@ -94,7 +94,7 @@ def edge_mlp(
             dv, dw_of_v = op(back.indptr, back.indices, v, u, w, _take(upstream, edges.orders[0]))
             # relu(z) = z·relu′(z), so w's gradient needs no third pass over the edges.
             dw = tf.reduce_sum(tf.concat([dw_of_u, dw_of_v], 0), 0)
-            return list(map(tf.ensure_shape, (du, dv, dw), (u.shape, v.shape, w.shape)))
+            return [tf.ensure_shape(grad, of.shape) for grad, of in ((du, u), (dv, v), (dw, w))]
 
         out = library().gbsr_edge_mlp(edges.indptr, edges.indices, u, v, w)
         return tf.ensure_shape(out, edges.indices.shape), gradient

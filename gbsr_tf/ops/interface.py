@@ -16,7 +16,7 @@ def _of_the_constant(make: Callable[[Any], Any]) -> Any:
     scaled matrix takes from its constant one."""
 
     @functools.wraps(make)
-    def get(self: "SparseMatrix") -> Any:
+    def get(self: SparseMatrix) -> Any:
         with tf.init_scope():
             return make(self) if self.constant is None else getattr(self.constant, make.__name__)
 

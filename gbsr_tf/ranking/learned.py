@@ -25,7 +25,7 @@ class Vectors(NamedTuple):
         users, items = map(unit_rows, self[:2]) if is_cosine else self[:2]
         tables = {"items": _padded(items, shape[1])}
         if is_cosine and self.messages is not None:
-            sides = map(_padded, np.split(self.messages, [len(users)]), shape)
+            sides = map(_padded, np.split(self.messages, [len(users)]), shape, strict=True)
             return tables | dict(zip(("user_messages", "item_messages"), sides, strict=True))
         parts = np.array([[items.shape[1], is_cosine]], float)
         return tables | {"users": _padded(users, shape[0]), "parts": parts}

@@ -16,7 +16,7 @@ class Ranked:
     items: np.ndarray
     scores: np.ndarray
 
-    def select(self, keep: np.ndarray) -> "Ranked":
+    def select(self, keep: np.ndarray) -> Ranked:
         """The entries that are kept keep their ranks."""
         return Ranked(*(column[keep] for column in vars(self).values()))
 

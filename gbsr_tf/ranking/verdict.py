@@ -75,7 +75,7 @@ class Verdict:
     users: int
 
     @classmethod
-    def of(cls, ranker: Ranker, stage: Stage, links: Matrix, cutoffs: Collection[int]) -> "Verdict":
+    def of(cls, ranker: Ranker, stage: Stage, links: Matrix, cutoffs: Collection[int]) -> Verdict:
         theirs = {n: evaluate(r, stage, cutoffs) for n, r in baselines(stage, links).items()}
         activity = row_counts(stage.full_graph())[sampled_users(stage.targets)]
         return cls(

@@ -129,7 +129,7 @@ def _remove_version(folder: Path) -> None:
     """Removes the files that `add` wrote there, if any, and folders that are then empty."""
     try:
         mark = json.loads((folder / _MARK).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return
     if str(mark["number"]) != folder.name:  # Someone's copy.
         return

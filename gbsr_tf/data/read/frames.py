@@ -192,7 +192,7 @@ def json_table(label: str, parts: list[Path], schema: Schema) -> Table:
                 for number, line in enumerate(text, 1):
                     try:
                         record = decode(line.removeprefix(BYTE_ORDER_MARK))
-                    except (ValueError, RecursionError):
+                    except ValueError, RecursionError:
                         record = None
                     if isinstance(record, dict):
                         yield path, number, record

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from gbsr_tf.data.timeline import split
 from gbsr_tf.settings.inputs import InputOptions
 
 # A path, a pandas, polars or Arrow table, a sparse matrix, a graph, or an array or list of pairs.
-Source: TypeAlias = Any
+type Source = Any
 
 
 def load_own_data(

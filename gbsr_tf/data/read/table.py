@@ -5,7 +5,7 @@ import decimal
 import functools
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,9 @@ NO_ID = "\0"
 _ROWS_IN_CACHE = 2**15
 
 # One column: an array of UTF-8 bytes from a text file, or a typed series.
-Cells: TypeAlias = np.ndarray | pd.Series
+type Cells = np.ndarray | pd.Series
 # Whole columns by position, and what to call each row in a message.
-Read: TypeAlias = tuple[dict[int, Cells], Callable[[Any], str]]
+type Read = tuple[dict[int, Cells], Callable[[Any], str]]
 
 
 @dataclasses.dataclass
@@ -84,18 +84,18 @@ class TextColumn:
     texts: np.ndarray
 
     @classmethod
-    def of(cls, cells: Cells) -> "TextColumn":
+    def of(cls, cells: Cells) -> TextColumn:
         if isinstance(cells, np.ndarray):
             codes, distinct = _factorize_bytes(cells)
             return cls.merged(codes, as_texts(distinct))
         try:
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        except (TypeError, NotImplementedError):  # Cells that hold lists.
+        except TypeError, NotImplementedError:  # Cells that hold lists.
             codes, distinct = np.arange(len(cells)), cells
         return cls.merged(codes, as_texts(distinct))
 
     @classmethod
-    def merged(cls, codes: np.ndarray, texts: Sequence[str] | np.ndarray) -> "TextColumn":
+    def merged(cls, codes: np.ndarray, texts: Sequence[str] | np.ndarray) -> TextColumn:
         """Gives equal texts one code."""
         # With `return_index` NumPy sorts by merging, which is quick where runs are in order.
         distinct, _, merged = np.unique(
@@ -116,7 +116,7 @@ class TextColumn:
         top = np.argsort(-counts, kind="stable")[:10]
         return ", ".join(f"{self.texts[i][:40]!r} ({counted(counts[i], 'row')})" for i in top)
 
-    def select(self, rows: np.ndarray) -> "TextColumn":
+    def select(self, rows: np.ndarray) -> TextColumn:
         """Returns the rows of a mask, and forgets the texts that only other rows hold."""
         if rows.all():
             return self

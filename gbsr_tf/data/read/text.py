@@ -31,7 +31,7 @@ def open_text(path: Path, schema: Schema, skip: int = 0) -> Iterator[TextIO]:
     encoding, flag = schema.encoding, schema.flag("encoding")
     try:
         "".encode(encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise UserError(f"{flag}={encoding} is unknown. Try cp1252 or utf-16.") from None
     is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
     try:
