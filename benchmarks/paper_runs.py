@@ -37,7 +37,7 @@ RELEASED = "--notrain_scorer --select_on=test"
 CURVES = [
     f"{data}_{system}_0"
     for data in ("douban_book", "yelp")
-    for system in ("default", "paper_none", "released", "lightgcn_s")
+    for system in ("default", "paper_none", "released")
 ]
 
 
@@ -57,7 +57,6 @@ def runs() -> Runs:
         for system in SETTLED:
             add(data, system, SYSTEMS[system])
 
-    add("yelp", "lightgcn_s", "--denoiser=none --select_on=test")
     add("epinions", "four_layers", "--layers=4")
     for system, flags in (SYSTEMS | WITH_GBSR).items():
         add("yelp", system, flags)
@@ -69,8 +68,6 @@ def runs() -> Runs:
     # Two that fall short, with their authors' own λ and initial scale.
     add("yelp", "paper_diffnetpp_l2", f"{SYSTEMS['paper_diffnetpp']} --l2=0.01")
     add("yelp", "paper_sociallgn_scale", f"{SYSTEMS['paper_sociallgn']} --init_std=0.1")
-    # DiffNet++ overfits most here, and Last.fm's search left its dropout undecided.
-    add("douban_book", "paper_diffnetpp_dropout", f"{SYSTEMS['paper_diffnetpp']} --dropout=0.3")
 
     # With the default patience, noise would decide where each of Last.fm's slow rises ends.
     small = "--preset=paper --patience=25"

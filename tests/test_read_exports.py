@@ -246,7 +246,7 @@ def test_matrix_market_files_name_their_loader(tmp_path):
     io.mmwrite(tmp_path / "ratings.mtx", sparse.coo_array((np.ones(32), np.transpose(ROWS))))
     with pytest.raises(UserError, match=r"scipy\.io\.mmread"):
         load(tmp_path / "ratings.mtx")
-    assert pairs_of(load(io.mmread(tmp_path / "ratings.mtx"))) == texts(ROWS)
+    assert pairs_of(load(io.mmread(tmp_path / "ratings.mtx", spmatrix=True))) == texts(ROWS)
 
 
 def test_a_sparse_matrix_has_weights_and_its_zeros_are_no_pairs():
