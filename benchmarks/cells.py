@@ -8,6 +8,7 @@ from benchmarks.records import Result, load
 from gbsr_tf.training.stopping import was_cut_short
 
 NOT_RUN = "not run"
+CUT_SHORT = " (cut short)"
 PAIR = ("recall@20", "ndcg@20")
 
 # A table: its header, then its rows.
@@ -33,7 +34,7 @@ def pair(runs: list[Result], part: str = "test", metrics: Sequence[str] = PAIR) 
     if not runs:
         return NOT_RUN
     ours = (run for run in runs if "stopped" in run)  # Another tool's result has no epochs.
-    mark = " (cut short)" * (part != "popularity" and any(map(was_cut_short, ours)))
+    mark = CUT_SHORT * (part != "popularity" and any(map(was_cut_short, ours)))
     return figures({metric: mean(runs, metric, part) for metric in metrics}, metrics) + mark
 
 

@@ -57,6 +57,8 @@ def runs() -> Runs:
         for system in SETTLED:
             add(data, system, SYSTEMS[system])
 
+    # For Figure 4b: the record of this run that the tables quote has no confidences.
+    add("douban_book", "default_confidence", SYSTEMS["default"])
     add("epinions", "four_layers", "--layers=4")
     for system, flags in (SYSTEMS | WITH_GBSR).items():
         add("yelp", system, flags)

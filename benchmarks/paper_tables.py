@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from benchmarks import paper_runs
-from benchmarks.cells import PAIR, Rows, figures, mean, pair, recorded, spread
+from benchmarks.cells import CUT_SHORT, NOT_RUN, PAIR, Rows, figures, mean, pair, recorded, spread
 from benchmarks.records import load
 from benchmarks.search import SEARCHED
 from benchmarks.sources import TITLES
@@ -14,6 +14,7 @@ from gbsr_tf.settings.catalog import BENCHMARKS
 from gbsr_tf.settings.config import Config
 from gbsr_tf.settings.presets import resolve
 from gbsr_tf.training.published import paper_row
+from gbsr_tf.training.stopping import was_cut_short
 
 PAPER_SYSTEMS = {
     "paper_lightgcn": "LightGCN",
@@ -161,8 +162,10 @@ def mean_confidence() -> Rows:
 
     def cell(name: str) -> str:
         line = "{mean_confidence:.3f} ± {std_confidence:.3f}"
-        facts = (run["links"] for run in recorded(name))
-        return "<br>".join(line.format(**f) for f in facts if "mean_confidence" in f) or "not kept"
+        runs = recorded(name) + recorded(f"{name}_confidence")
+        kept = (run for run in runs if "mean_confidence" in run["links"])
+        lines = (line.format(**run["links"]) + CUT_SHORT * was_cut_short(run) for run in kept)
+        return "<br>".join(lines) or NOT_RUN
 
     yield ["Mean ± standard deviation", *(TITLES[data] for data in BENCHMARKS)]
     for system, label in (("released", "Untrained scorer"), ("default", "Trained scorer")):
